@@ -1,0 +1,36 @@
+// The instruction table: what the parser, the validator, the check plan and the CPU device know of each opcode.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace cuwhy::ptx {
+
+struct Instruction;
+
+// What an instruction does beyond computing its destination from its operands.
+enum class Effect : uint8_t {
+  none,        // it may be moved or repeated freely
+  load,        // ld, ldu
+  store,       // st
+  atomic,      // atom, red
+  memory,      // any other that reads or writes through an address: cp, ldmatrix, mbarrier, prefetch, tex, sust, ...
+  collective,  // threads take part together: bar, shfl, vote, mma, activemask, ...
+  ordered,     // it keeps its place: fences, the carry flag, nanosleep, alloca, ...
+  branch,      // bra, brx
+  call,
+  leave,  // ret, exit, trap
+};
+
+// One for each first word of a mnemonic. Those that C++ reserves end in an underscore: and_, or_, xor_, not_.
+enum class Opcode : uint16_t { unknown };
+
+std::string_view name_of(Opcode opcode);
+
+// Takes modifiers and operands into account: `add.cc` and a read of %clock are `ordered`, `st.bulk` is `memory`.
+Effect effect_of(const Instruction& instruction);
+
+// Whether the first operand is a destination: a register, or a vector, pair or list of them. No other ever is.
+bool writes_first_operand(const Instruction& instruction);
+
+}  // namespace cuwhy::ptx

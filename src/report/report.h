@@ -1,0 +1,77 @@
+// What every command has to say, ready to be rendered as text or JSON.
+#pragma once
+
+#include <cstdint>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace cuwhy::report {
+
+enum class Severity { warning, error };
+
+// Empty and zero stand for "unknown".
+struct Place {
+  std::string file;
+  uint32_t line = 0, column = 0;
+  std::string function;  // with `binary`, stands in for a line where there is none
+  std::string binary;
+  bool operator==(const Place&) const = default;
+};
+
+struct Related {
+  std::string role;  // "launch", "allocation", "free", "inner", "source"
+  Place place;
+};
+
+struct Cause {
+  std::string kind, message;
+};
+
+struct Finding {
+  std::string kind;
+  Severity severity = Severity::error;
+  std::string message;
+  Place place;
+  std::string source_line;   // the text of the line at `place`
+  uint32_t caret_width = 0;  // how many bytes to underline from the column; 0 for none
+  std::string kernel, parameter;
+  uint64_t count = 1;
+  std::vector<std::string> notes;
+  std::vector<Related> related;
+  std::optional<Cause> cause;
+  std::string help;
+};
+
+// Why cuwhy could not do all of its job.
+struct Obstacle {
+  std::string message, remedy;
+  Place place;
+};
+
+struct Report {
+  std::vector<Finding> findings;
+  std::vector<Obstacle> obstacles;
+
+  size_t count(Severity severity) const;
+  // 2 with an obstacle, else 1 with an error, else 0.
+  int exit_status() const;
+};
+
+// Findings and obstacles for a terminal. Control characters in users' text are escaped.
+std::string to_text(const Report& report);
+
+// "2 errors, 1 warning", or "no findings".
+std::string tally(const Report& report);
+
+// "file:line", or the function and binary where the line is unknown.
+std::string to_text(const Place& place);
+
+// `text` with its control characters and invalid UTF-8 escaped.
+std::string printable(std::string_view text);
+
+// The JSON report. The members of `extra`, such as "summary", are added to its top level.
+std::string to_json(const Report& report, const nlohmann::ordered_json& extra);
+
+}  // namespace cuwhy::report
