@@ -23,7 +23,12 @@ enum class Effect : uint8_t {
 };
 
 // One for each first word of a mnemonic. Those that C++ reserves end in an underscore: and_, or_, xor_, not_.
-enum class Opcode : uint16_t { unknown };
+enum class Opcode : uint16_t {
+  unknown,
+#define OPCODE(id, word, effect, writes) id,
+#include "ptx/instructions.def"
+#undef OPCODE
+};
 
 std::string_view name_of(Opcode opcode);
 
