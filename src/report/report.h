@@ -5,11 +5,13 @@
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace cuwhy::report {
 
 enum class Severity { warning, error };
+constexpr const char* name_of(Severity severity) { return severity == Severity::error ? "error" : "warning"; }
 
 // Empty and zero stand for "unknown".
 struct Place {

@@ -1,0 +1,29 @@
+// The way from a program's processes to the launcher: two files in the run's folder, which outlive any crash.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "facts/facts.h"
+
+namespace cuwhy::facts {
+
+inline constexpr const char* facts_file = "facts";
+inline constexpr const char* counters_file = "counters";
+
+// Mapped by every process of the run.
+struct Counters {
+  std::atomic<uint64_t> launches, unchecked_launches;
+  std::atomic<uint64_t> last_id;
+  std::atomic<uint64_t> lost_facts;  // those that could not be written
+};
+
+Counters& counters();
+
+// Unique in the run.
+inline uint64_t new_id() { return ++counters().last_id; }
+
+// Whether the fact was written.
+bool send(const Fact& fact);
+
+}  // namespace cuwhy::facts

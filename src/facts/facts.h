@@ -1,0 +1,149 @@
+// What the libraries inside a program tell the launcher. Each fact stands on its own, since the program may die after
+// any of them. Symbols, source and wording of places are the launcher's work.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace cuwhy::facts {
+
+struct Frame {
+  std::string binary;
+  uint64_t address = 0;  // of the call instruction, as the file's own headers count
+  bool operator==(const Frame&) const = default;
+};
+using Stack = std::vector<Frame>;  // innermost first
+
+struct Call {
+  std::string api;  // as the program called it: "cudaMalloc"
+  Stack stack;
+};
+
+struct SourceLine {
+  std::string file;
+  uint32_t line = 0, column = 0;
+  auto operator<=>(const SourceLine&) const = default;
+};
+
+enum class Memory {
+  device,
+  managed,
+  pinned,
+  registered,
+  stream_ordered,
+  graph,            // owned by a graph's allocation node
+  virtual_mapping,  // cuMemMap
+  imported,         // from another process or API, or known only to the driver
+  array,            // a CUDA array; its address is the handle
+  global_variable,
+  constant_variable,
+  shared_variable,
+  dynamic_shared,
+  all_shared,  // the whole of a block's shared memory
+  local_variable,
+  local_frame,  // all of a function's local arrays
+  heap,         // from malloc in a kernel
+};
+
+struct Array {
+  Memory memory = Memory::device;
+  uint64_t address = 0, size = 0;
+  uint64_t pitch = 0, row_bytes = 0;  // of a pitched allocation
+  std::string name;                   // a variable's symbol
+  std::optional<Call> allocation, free;
+};
+
+using Dim3 = std::array<uint32_t, 3>;
+
+struct Launch {
+  std::string kernel;  // its symbol
+  SourceLine definition;
+  Dim3 grid = {}, block = {};
+  uint32_t shared_bytes = 0;
+  std::vector<uint64_t> arguments;  // the first 8 bytes of each
+  Call call;
+};
+
+// Where in a kernel's arguments a pointer was.
+struct Parameter {
+  uint32_t index = 0, offset = 0;
+  bool in_struct = false;
+};
+
+enum class Direction { read, write, update };
+
+// The threads that failed at one site.
+struct Threads {
+  uint64_t count = 0;  // 0 where the grid was too large to tell them apart
+  Dim3 first_block = {}, first_thread = {};
+  Dim3 lowest = {}, highest = {};  // their box, in coordinates over the whole grid
+};
+
+// Accesses of a kernel that were suppressed. The details are those of the first launch that failed at this site.
+struct AccessFault {
+  enum class Kind { out_of_bounds, misaligned, use_after_free, invalid_pointer, host_pointer };
+  Kind kind = Kind::out_of_bounds;
+  Launch launch;
+  uint64_t launch_serial = 0;
+  std::vector<SourceLine> lines;  // the access, then the calls that it was inlined into
+  std::string function;           // the symbol of the kernel or device function
+  Direction direction = Direction::read;
+  uint32_t width = 0;
+  std::optional<Parameter> parameter;
+  bool loaded_pointer = false;
+  std::optional<Array> array;
+  std::optional<Array> victim;  // another array in which accesses landed
+  std::string host_region;      // "the heap", for a host pointer
+  uint64_t lowest_address = 0, highest_address = 0;
+  uint64_t accesses = 0, later_accesses = 0;
+  Threads threads;
+  bool ended = false;  // the kernel faulted without end and was stopped
+};
+
+// A mistake in a call of the CUDA API, or in what it was given.
+struct CallFault {
+  std::string kind, message, help;
+  Call call;
+  std::vector<std::string> notes;
+  std::optional<Array> array;
+  std::optional<Launch> launch;
+  std::optional<Parameter> parameter;  // the message says "{parameter}" for it
+  std::optional<Call> consequence;     // where the program went on regardless
+  bool users_only = false;             // no finding if a library made the call: they probe, and handle what fails
+};
+
+struct Leak {
+  Array first;
+  uint64_t count = 0, bytes = 0;
+};
+
+// Said once for each kernel that is launched without all its checks.
+struct UncheckedKernel {
+  std::string kernel, reason;
+  bool partly = false;
+};
+
+struct Obstacle {
+  std::string message, remedy;
+  SourceLine line;
+  Stack stack;
+};
+
+struct Withdrawn {};
+
+// A later fact with the same id takes the place of the earlier one.
+struct Fact {
+  uint64_t id = 0;
+  std::variant<Withdrawn, AccessFault, CallFault, Leak, UncheckedKernel, Obstacle> what;
+};
+
+// One line of JSON, with its newline.
+std::string encode(const Fact& fact);
+// Nothing for a line that is cut short.
+std::optional<Fact> decode(std::string_view line);
+
+}  // namespace cuwhy::facts
