@@ -20,6 +20,7 @@ class Elf {
     std::string_view bytes;
   };
 
+  static bool starts(std::string_view bytes) { return bytes.starts_with(ELFMAG); }
   static Result<Elf> parse(std::string_view bytes);
 
   const Elf64_Ehdr& header() const { return header_; }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "support/result.h"
@@ -18,6 +19,9 @@ struct Gpu {
   uint32_t shared_bytes_per_sm = 0, shared_bytes_per_block = 0;  // the second with opt-in
   uint32_t registers_per_block = 0;
 };
+
+// In order of capability; the usual GPU of a capability comes first.
+std::span<const Gpu> known_gpus();
 
 // By name ("h100", "orin") or by capability ("sm_87"). A failure lists the names.
 Result<Gpu> find_gpu(std::string_view name);

@@ -1,0 +1,88 @@
+#include "image/cubin.h"
+
+#include <algorithm>
+
+#include "image/bytes.h"
+
+namespace cuwhy::image {
+namespace {
+
+constexpr uint8_t kKernelSymbol = 0x10;
+constexpr uint32_t kOldExactFlag = 0x800, kNewExactFlag = 0x8;
+constexpr uint8_t kExactAttribute = 9;
+constexpr uint64_t kSourceSmInNote = 26;
+
+// A record holds its value, or in the sized format the length of the data that follows.
+uint16_t find_attribute(std::string_view records, uint8_t wanted) {
+  struct Record {
+    uint8_t format, attribute;
+    uint16_t value;
+  };
+  constexpr uint8_t kSized = 4;
+  for (uint64_t at = 0; const auto record = read<Record>(records, at);) {
+    if (record->attribute == wanted) return record->value;
+    at += sizeof(Record) + (record->format == kSized ? record->value : 0);
+  }
+  return 0;
+}
+
+size_t occurrences(std::string_view text, std::string_view word) {
+  size_t count = 0;
+  for (size_t at = text.find(word); at != std::string_view::npos; at = text.find(word, at + 1)) ++count;
+  return count;
+}
+
+}  // namespace
+
+Result<Cubin> Cubin::parse(std::string_view bytes) {
+  auto elf = Elf::parse(bytes);
+  if (!elf) return failure("a cubin cannot be read: " + elf.error());
+  if (elf->header().e_machine != EM_CUDA) return failure("it is an ELF file for the host, not a cubin");
+  return Cubin(std::move(*elf));
+}
+
+target::Arch Cubin::arch() const {
+  const uint32_t flags = elf_.header().e_flags;
+  const uint32_t sm = (has_old_abi() ? flags : flags >> 8) & 0xff;
+  const Elf::Section* compatibility = elf_.find_section(".nv.compat");
+  // Before sm_90 the old ABI's flag meant something else.
+  const bool exact = has_old_abi() ? sm == 90 && flags & kOldExactFlag
+                                   : flags & kNewExactFlag ||
+                                         (compatibility && find_attribute(compatibility->bytes, kExactAttribute) == 1);
+  return {sm, exact ? target::Arch::Scope::exact : target::Arch::Scope::portable};
+}
+
+uint32_t Cubin::source_sm() const {
+  if (has_old_abi()) return elf_.header().e_flags >> 16 & 0xff;
+  const Elf::Section* note = elf_.find_section(".note.nv.cuinfo");
+  if (!note) note = elf_.find_section(".note.nv.cuver");
+  return read<uint16_t>(note ? note->bytes : "", kSourceSmInNote).value_or(arch().sm);
+}
+
+std::vector<std::string_view> Cubin::kernels() const {
+  std::vector<std::string_view> names;
+  elf_.for_each_symbol(SHT_SYMTAB, [&](std::string_view name, const Elf64_Sym& symbol) {
+    if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_other & kKernelSymbol && symbol.st_shndx != SHN_UNDEF) {
+      names.push_back(name);
+    }
+  });
+  return names;
+}
+
+std::vector<std::string> Cubin::source() const {
+  std::vector<std::string> units;
+  size_t entries = 0;
+  const char* previous_end = nullptr;
+  for (const Elf::Section& section : elf_.sections()) {
+    if (!section.name.starts_with(".nv_debug_ptx_txt") || section.bytes.empty()) continue;
+    if (section.bytes.begin() < previous_end) return {};  // overlapping sections would multiply the work
+    previous_end = section.bytes.end();
+    std::string& text = units.emplace_back(section.bytes);
+    std::ranges::replace(text, '\0', '\n');
+    entries += occurrences(text, ".entry");
+  }
+  if (!units.empty() && entries < kernels().size()) return {};
+  return units;
+}
+
+}  // namespace cuwhy::image

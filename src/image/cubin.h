@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "image/elf.h"
+#include "target/arch.h"
+
+namespace cuwhy::image {
+
+// Machine code for one GPU, as an ELF file. It points into the bytes that it was parsed from.
+class Cubin {
+ public:
+  static Result<Cubin> parse(std::string_view bytes);
+
+  const Elf& elf() const { return elf_; }
+
+  // A cubin does not record the suffix `f`; only a fat binary's entry does.
+  target::Arch arch() const;
+
+  // The capability that its PTX was written for.
+  uint32_t source_sm() const;
+
+  std::vector<std::string_view> kernels() const;
+
+  // The PTX that -lineinfo and -G leave in it, one text for each unit. Empty unless that covers all of its kernels.
+  std::vector<std::string> source() const;
+
+ private:
+  explicit Cubin(Elf elf) : elf_(std::move(elf)) {}
+  bool has_old_abi() const { return elf_.header().e_ident[EI_ABIVERSION] < 8; }
+  Elf elf_;
+};
+
+}  // namespace cuwhy::image
