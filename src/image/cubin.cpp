@@ -1,7 +1,5 @@
 #include "image/cubin.h"
 
-#include <algorithm>
-
 #include "image/bytes.h"
 
 namespace cuwhy::image {
@@ -24,12 +22,6 @@ uint16_t find_attribute(std::string_view records, uint8_t wanted) {
     at += sizeof(Record) + (record->format == kSized ? record->value : 0);
   }
   return 0;
-}
-
-size_t occurrences(std::string_view text, std::string_view word) {
-  size_t count = 0;
-  for (size_t at = text.find(word); at != std::string_view::npos; at = text.find(word, at + 1)) ++count;
-  return count;
 }
 
 }  // namespace
@@ -67,22 +59,6 @@ std::vector<std::string_view> Cubin::kernels() const {
     }
   });
   return names;
-}
-
-std::vector<std::string> Cubin::source() const {
-  std::vector<std::string> units;
-  size_t entries = 0;
-  const char* previous_end = nullptr;
-  for (const Elf::Section& section : elf_.sections()) {
-    if (!section.name.starts_with(".nv_debug_ptx_txt") || section.bytes.empty()) continue;
-    if (section.bytes.begin() < previous_end) return {};  // overlapping sections would multiply the work
-    previous_end = section.bytes.end();
-    std::string& text = units.emplace_back(section.bytes);
-    std::ranges::replace(text, '\0', '\n');
-    entries += occurrences(text, ".entry");
-  }
-  if (!units.empty() && entries < kernels().size()) return {};
-  return units;
 }
 
 }  // namespace cuwhy::image

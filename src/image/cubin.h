@@ -1,6 +1,5 @@
 #pragma once
 
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -23,9 +22,6 @@ class Cubin {
   uint32_t source_sm() const;
 
   std::vector<std::string_view> kernels() const;
-
-  // The PTX that -lineinfo and -G leave in it, one text for each unit. Empty unless that covers all of its kernels.
-  std::vector<std::string> source() const;
 
  private:
   explicit Cubin(Elf elf) : elf_(std::move(elf)) {}

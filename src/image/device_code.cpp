@@ -5,7 +5,7 @@
 #include <set>
 
 #include "image/bytes.h"
-#include "image/cubin.h"
+#include "image/embedded_ptx.h"
 #include "image/fatbin.h"
 #include "image/memory.h"
 
@@ -45,7 +45,7 @@ Result<DeviceCode> source_of(const Entry& machine_code, const Module& module) {
   for (const Entry& entry : module.entries) {
     if (could_be_source(entry) && entry.arch.sm == cubin->source_sm()) return ptx_of(entry);
   }
-  std::vector<std::string> units = cubin->source();
+  std::vector<std::string> units = embedded_ptx(*cubin);
   const Kind kind = units.empty() ? Kind::machine_only : Kind::ptx;
   return DeviceCode{kind, std::move(units)};
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "image/contents.h"
-#include "image/cubin.h"
+#include "image/embedded_ptx.h"
 #include "image/fatbin.h"
 
 namespace cuwhy::image {
@@ -19,7 +19,7 @@ Result<void> for_each_ptx(std::string_view file, const std::function<void(const 
         done = unpack(entry, buffer).map([&](std::string_view text) { visit(entry, text); });
       } else if (entry.kind == Entry::Kind::cubin && !has_ptx && entry.may_hold_source()) {
         done = unpack(entry, buffer).and_then(Cubin::parse).map([&](const Cubin& cubin) {
-          for (const std::string& text : cubin.source()) visit(entry, text);
+          for (const std::string& text : embedded_ptx(cubin)) visit(entry, text);
         });
       }
       if (!done && contents.damage.empty()) contents.damage = done.error();

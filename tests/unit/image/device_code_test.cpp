@@ -15,6 +15,7 @@
 namespace cuwhy::image {
 namespace {
 
+using testing::ContainsRegex;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::UnorderedElementsAre;
@@ -78,6 +79,17 @@ TEST(DeviceCode, ACubinHoldsItsPtxOnlyWithLineInformation) {
   const std::string packed =
       nvcc("-fatbin -lineinfo -gencode arch=compute_80,code=sm_80 --compress-mode=size scale.cu").bytes();
   EXPECT_THAT(code_for(packed, 80).units, ElementsAre(HasSubstr(".entry scale(")));
+}
+
+TEST(DeviceCode, PtxFromACubinGetsItsSourceLinesBack) {
+  const std::string text = code_for(nvcc("-cubin -lineinfo -arch=sm_90 scale.cu").bytes(), 90).units.at(0);
+  EXPECT_THAT(text, ContainsRegex(R"(\.loc 1 1 0, function_name \S+ inlined_at 1 4 0\s+(cvta[^;]*;\s+)?ld\.global)"));
+  EXPECT_THAT(text, ContainsRegex(R"(\.loc 1 5 0\s+([a-z][^;]*;\s+)*st\.global)"));
+  EXPECT_THAT(text, ContainsRegex(R"(\.loc 1 9 0\s+([a-z][^;]*;\s+)*st\.global)"));
+  EXPECT_THAT(text, HasSubstr(".file 1 \"" CUWHY_TEST_DATA "/scale.cu\""));
+  const Built restored = {testing::TempDir() + "cuwhy-restored-" + std::to_string(getpid()) + ".ptx"};
+  ASSERT_TRUE(write_file(restored.path, text));
+  EXPECT_FALSE(nvcc("-cubin -lineinfo -arch=sm_90 " + restored.path).bytes().empty());
 }
 
 TEST(DeviceCode, PtxTextIsTakenIfItsTargetSuits) {
