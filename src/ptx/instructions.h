@@ -31,11 +31,19 @@ enum class Opcode : uint16_t {
 };
 
 std::string_view name_of(Opcode opcode);
+Opcode opcode_named(std::string_view word);
 
 // Takes modifiers and operands into account: `add.cc` and a read of %clock are `ordered`, `st.bulk` is `memory`.
 Effect effect_of(const Instruction& instruction);
 
-// Whether the first operand is a destination: a register, or a vector, pair or list of them. No other ever is.
+// Whether the first operand is a destination: a register, or a vector, pair or list of them. A call's list may also
+// hold .param variables.
 bool writes_first_operand(const Instruction& instruction);
+
+// How many leading operands are destinations. Only tcgen05.ld.red has two.
+uint32_t destination_count(const Instruction& instruction);
+
+// Whether the destination is read as well, as the accumulators of wgmma.mma_async are.
+bool reads_first_operand(const Instruction& instruction);
 
 }  // namespace cuwhy::ptx

@@ -42,13 +42,19 @@ struct Operand {
   Kind kind = Kind::sink;
   bool inverted = false;  // !p
   bool negated = false;   // -a, of the video instructions
+  bool unified = false;   // [a].unified
   uint32_t index = 0;
   int64_t value = 0;
-  std::string_view name;  // as written, with any selector: "%r1", "v.x", "r2.b0"
+  std::string_view name;  // as written, with any selector: "%r1", "v.x", "r2.b0"; all the text of what is not a name
+  // Two rare forms: the register in `r+4` has a `value`, and the variable in `table[r+1]` has the index as its item.
+  // Where an instruction accesses `table[...]`, an address is put around it.
   std::span<const Operand> items;
 
   // What follows a register's name, such as ".x" or ".h1"; empty for most.
   std::string_view selector() const;
+  bool is_literal() const { return kind == Kind::integer || kind == Kind::f32 || kind == Kind::f64; }
+  // Of an initialiser's vector. See Listener for why this can be more than the number of items.
+  uint64_t element_count() const;
 };
 
 // What a mnemonic such as `ld.global.v4.f32` says. Instructions that are spelt alike share one.
@@ -59,6 +65,7 @@ struct Form {
   std::vector<Type> types;                  // those that are types, in order
   std::vector<Space> spaces;                // those that are state spaces, in order
   uint32_t vector = 1;                      // 4 for .v4
+  uint32_t id = 0;                          // counts the module's forms from 0
 
   bool has(std::string_view modifier) const;
   Type type() const { return types.empty() ? Type::none : types.front(); }
@@ -126,6 +133,8 @@ struct Label {
   std::span<const Operand> targets;           // of .branchtargets and .calltargets
   std::vector<Variable> results, parameters;  // of .callprototype
   bool no_return = false;
+  std::vector<Directive> directives;  // of .callprototype, .noreturn included
+  Position position = 0;
 };
 
 struct DefineLabel {
@@ -153,6 +162,9 @@ struct Function {
   Linkage linkage = Linkage::internal;
   bool is_kernel = false;
   bool has_body = false;
+  bool damaged = false;         // it has a syntax error, so parts are missing; never so in what `parse` returns
+  bool damaged_header = false;  // the error is before its body
+  Position end = 0;             // of the closing brace
   std::string_view attributes;               // as written
   std::vector<Operand> results, parameters;  // each `local` (a .param) or `reg`
   std::vector<Directive> directives;         // between the parameters and the body
@@ -168,12 +180,20 @@ struct Function {
 struct SourceFile {
   uint32_t index = 0;
   std::string_view path;  // as written between the quotes
+  std::string_view stamp;  // the time and size that may follow, as written: ", 1339013327, 64118"
 };
 
 // `.section .debug_info { ... }`
 struct Section {
   std::string_view name;
   std::string_view content;  // the text between the braces
+};
+
+// One of a module's top-level statements.
+struct Item {
+  enum class Kind : uint8_t { variable, external_variable, declaration, definition, directive, file, section };
+  Kind kind = Kind::variable;
+  uint32_t index = 0;  // into the Module's list of that kind
 };
 
 struct Module {
@@ -185,6 +205,8 @@ struct Module {
   std::vector<Directive> directives;
   std::vector<SourceFile> files;
   std::vector<Section> sections;
+  std::vector<Item> order;  // as written
+  Position version_position = 0, address_size_position = 0;
 
   const Function* find_function(std::string_view name) const;
 

@@ -9,10 +9,14 @@ namespace cuwhy::ptx {
 
 std::string print(const Module& module);
 
+// How another unit would declare it.
+Variable as_external(Variable variable);
+
 // Appends IR to a string as PTX. Nothing but a whole function ends in a newline.
 struct Printer {
   std::string& out;
-  // If set, gives the text of each register, variable, function and label, without its selector or offset.
+  // If set, gives the text of each register, variable, function and label, without its selector or offset. It is asked
+  // about uses only: a declaration keeps the name that it is given.
   std::function<std::string(const Operand&)> rename;
 
   void operand(const Operand& operand);
@@ -23,6 +27,8 @@ struct Printer {
   void label_definition(const Label& label);  // what follows "name:"; nothing for a label of code
   void function(const Function& function);    // the definition, or the declaration if it has no body
   void declaration(const Function& function);
+  void header(const Module& module);  // .version, .target and .address_size, each on its line
+  void item(const Module& module, Item item);  // whole, with its newline
 };
 
 }  // namespace cuwhy::ptx

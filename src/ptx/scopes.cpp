@@ -1,0 +1,119 @@
+#include "ptx/scopes.h"
+
+#include <algorithm>
+
+#include "ptx/lexer.h"
+
+namespace cuwhy::ptx {
+
+NumberedName split_number(std::string_view name) {
+  size_t length = name.size();
+  while (length > 0 && is_digit(name[length - 1])) --length;
+  if (length == name.size()) return {name, std::nullopt};
+  uint64_t number = 0;
+  for (const char digit : name.substr(length)) number = std::min<uint64_t>(number * 10 + (digit - '0'), UINT32_MAX);
+  return {name.substr(0, length), static_cast<uint32_t>(number)};
+}
+
+void Scopes::close() {
+  for (; bindings_.size() > scopes_.back().first_binding; bindings_.pop_back()) {
+    const Binding& binding = bindings_.back();
+    Entry& entry = entries_[binding.name];
+    (binding.count == kNone ? entry.plain : entry.numbered) = binding.hidden;
+    if (entry.plain == kNone && entry.numbered == kNone && entry.plain_with_number == 0) entries_.erase(binding.name);
+    const NumberedName parts = split_number(binding.name);
+    if (binding.count == kNone && parts.number) --entries_[parts.stem].plain_with_number;
+  }
+  scopes_.pop_back();
+}
+
+uint32_t Scopes::find_binding(std::string_view name, const NumberedName& parts) const {
+  const auto stem = entries_.find(parts.stem);
+  if (stem == entries_.end()) return kNone;
+  if (!parts.number) return stem->second.plain;
+  uint32_t numbered = stem->second.numbered;
+  while (numbered != kNone && bindings_[numbered].count <= *parts.number) numbered = bindings_[numbered].hidden;
+  if (stem->second.plain_with_number == 0) return numbered;
+  const auto whole = entries_.find(name);
+  if (whole == entries_.end() || whole->second.plain == kNone) return numbered;
+  return numbered == kNone ? whole->second.plain : std::max(numbered, whole->second.plain);
+}
+
+Symbol Scopes::find(std::string_view name) const {
+  const NumberedName parts = split_number(name);
+  const uint32_t found = find_binding(name, parts);
+  if (found == kNone) return find_at_module_scope(name);
+  const Binding& binding = bindings_[found];
+  return {binding.symbol.kind, binding.symbol.index + (binding.count == kNone ? 0 : *parts.number)};
+}
+
+Symbol Scopes::find_at_module_scope(std::string_view name) const {
+  const auto found = module_.find(name);
+  return found == module_.end() ? Symbol() : found->second;
+}
+
+void Scopes::bind(std::string_view name, Symbol symbol) {
+  Entry& entry = entries_[name];
+  bindings_.push_back({name, symbol, kNone, entry.plain});
+  entry.plain = bindings_.size() - 1;
+  if (const NumberedName parts = split_number(name); parts.number) ++entries_[parts.stem].plain_with_number;
+}
+
+bool Scopes::declare(std::string_view name, Symbol symbol) {
+  const bool is_new = !is_innermost(find_binding(name, split_number(name)));
+  if (is_new) bind(name, symbol);
+  return is_new;
+}
+
+bool Scopes::declare_numbered(std::string_view stem, uint32_t count, Symbol first) {
+  Entry& entry = entries_[stem];
+  bool is_new = !is_innermost(entry.numbered);
+  if (!is_new && count <= bindings_[entry.numbered].count) return false;
+  for (size_t i = scopes_.back().first_binding; entry.plain_with_number && i < bindings_.size(); ++i) {
+    const NumberedName parts = split_number(bindings_[i].name);
+    const bool is_plain = bindings_[i].count == kNone && bindings_[i].symbol.kind != Operand::Kind::label;
+    if (is_plain && parts.stem == stem && parts.number && *parts.number < count) is_new = false;
+  }
+  bindings_.push_back({stem, first, std::min(count, kNone - 1), entry.numbered});
+  entry.numbered = bindings_.size() - 1;
+  return is_new;
+}
+
+bool Scopes::define_label(std::string_view name, uint32_t index) {
+  if (const auto found = entries_.find(name); found != entries_.end() && is_innermost(found->second.plain)) return false;
+  bind(name, {Operand::Kind::label, index});
+  const auto last = last_waiting_.find(name);
+  if (last == last_waiting_.end()) return true;
+  uint32_t& next = last.value();
+  for (; next != kNone && next >= scopes_.back().first_waiting; next = waiting_[next].earlier) {
+    if (waiting_[next].bound_depth >= depth()) continue;
+    waiting_[next].use->kind = Operand::Kind::label;
+    waiting_[next].use->index = index;
+  }
+  return true;
+}
+
+uint32_t Scopes::depth_of(uint32_t binding) const {
+  return std::ranges::upper_bound(scopes_, binding, {}, &Scope::first_binding) - scopes_.begin();
+}
+
+void Scopes::await_label(Operand& use) {
+  const bool is_bound = use.kind == Operand::Kind::label;
+  const uint32_t bound_depth = is_bound ? depth_of(find_binding(use.name, split_number(use.name))) : 0;
+  if (bound_depth == depth()) return;
+  uint32_t& last = last_waiting_.try_emplace(use.name, kNone).first.value();
+  waiting_.push_back({&use, last, bound_depth});
+  last = waiting_.size() - 1;
+}
+
+std::vector<Operand*> Scopes::take_unresolved() {
+  std::vector<Operand*> unresolved;
+  for (const Waiting& waiting : waiting_) {
+    if (waiting.use->kind == Operand::Kind::unresolved) unresolved.push_back(waiting.use);
+    last_waiting_.erase(waiting.use->name);
+  }
+  waiting_.clear();
+  return unresolved;
+}
+
+}  // namespace cuwhy::ptx
