@@ -165,7 +165,7 @@ struct Function {
   bool damaged = false;         // it has a syntax error, so parts are missing; never so in what `parse` returns
   bool damaged_header = false;  // the error is before its body
   Position end = 0;             // of the closing brace
-  std::string_view attributes;               // as written
+  std::string_view attributes;  // as written
   std::vector<Operand> results, parameters;  // each `local` (a .param) or `reg`
   std::vector<Directive> directives;         // between the parameters and the body
   std::vector<Variable> variables;
@@ -179,7 +179,7 @@ struct Function {
 
 struct SourceFile {
   uint32_t index = 0;
-  std::string_view path;  // as written between the quotes
+  std::string_view path;   // as written between the quotes
   std::string_view stamp;  // the time and size that may follow, as written: ", 1339013327, 64118"
 };
 

@@ -6,6 +6,7 @@
 #include <deque>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "ptx/lexer.h"
 #include "ptx/parser.h"
@@ -20,9 +21,11 @@ struct Choice {
   int strength = -1;
   size_t unit = 0;
   uint64_t size = 0;
+  const Variable* variable = nullptr;
 };
 
 constexpr int kDeclared = 0, kWeak = 1, kStrong = 2;
+constexpr size_t kLongestChain = 100;
 
 int strength_of(Linkage linkage, bool is_defined) {
   if (!is_defined) return kDeclared;
@@ -62,7 +65,8 @@ class Linker {
       }
       for (const Function& function : units_[unit].functions) {
         if (function.linkage == Linkage::internal) continue;
-        offer(function.name, {strength_of(function.linkage, function.has_body || aliases.contains(function.name)), unit});
+        offer(function.name,
+              {strength_of(function.linkage, function.has_body || aliases.contains(function.name)), unit});
       }
       for (const Variable& variable : units_[unit].variables) {
         if (variable.linkage == Linkage::internal) continue;
@@ -70,21 +74,22 @@ class Linker {
         const uint64_t size = variable.linkage == Linkage::common     ? variable.size()
                               : variable.linkage == Linkage::external ? variable.effective_alignment()
                                                                       : 0;
-        offer(variable.name, {strength_of(variable.linkage, variable.linkage != Linkage::external), unit, size});
+        offer(variable.name,
+              {strength_of(variable.linkage, variable.linkage != Linkage::external), unit, size, &variable});
       }
     }
   }
 
   void rename_internals() {
-    const auto claim = [&](std::string_view& name, size_t unit) {
-      while (!choices_.try_emplace(name, Choice{kStrong, unit}).second) name = keep(fmt::format("{}${}", name, unit));
+    const auto claim = [&](std::string_view& name, const Choice& choice) {
+      while (!choices_.try_emplace(name, choice).second) name = keep(fmt::format("{}${}", name, choice.unit));
     };
     for (size_t unit = 0; unit < units_.size(); ++unit) {
       for (Function& function : units_[unit].functions) {
-        if (function.linkage == Linkage::internal) claim(function.name, unit);
+        if (function.linkage == Linkage::internal) claim(function.name, {kStrong, unit});
       }
       for (Variable& variable : units_[unit].variables) {
-        if (variable.linkage == Linkage::internal) claim(variable.name, unit);
+        if (variable.linkage == Linkage::internal) claim(variable.name, {kStrong, unit, 0, &variable});
       }
     }
   }
@@ -121,32 +126,39 @@ class Linker {
     }
   }
 
-  // An initialiser may hold the address of a variable that a later unit defines.
-  void declare_used_variables(const Module& module, const Operand& initializer) {
-    for (const Operand& item : initializer.items) declare_used_variables(module, item);
+  // An initialiser may hold the address of a variable that a later unit defines, which must then be printed first.
+  // Only in a cycle, or at the end of a very long chain, is it declared ahead instead.
+  void print_used_variables(const Operand& initializer, size_t depth) {
+    for (const Operand& item : initializer.items) print_used_variables(item, depth);
     if (initializer.kind != Operand::Kind::variable) return;
-    const std::string_view name = module.variables[initializer.index].name;
-    if (!printed_.insert(name).second) return;
-    const std::vector<Variable>& owner = units_[choices_.at(name).unit].variables;
-    printer_.variable(as_external(*std::ranges::find(owner, name, &Variable::name)));
+    const Choice& used = choices_.at(units_[unit_].variables[initializer.index].name);
+    if (!used.variable || printed_.contains(used.variable)) return;
+    if (depth < kLongestChain && !started_.contains(used.variable)) return print_variable(used, depth + 1);
+    printer_.variable(as_external(*used.variable));
     out_ += ";\n";
   }
 
+  void print_variable(const Choice& choice, size_t depth) {
+    if (!choice.variable || !started_.insert(choice.variable).second) return;
+    const size_t user = std::exchange(unit_, choice.unit);
+    if (choice.variable->initializer) print_used_variables(*choice.variable->initializer, depth);
+    printer_.variable(*choice.variable);
+    out_ += ";\n";
+    printed_.insert(choice.variable);
+    unit_ = user;
+  }
+
   void variables(Module& module) {
-    for (const Variable& variable : module.variables) {
-      if (!is_chosen(variable.name)) continue;
-      if (variable.initializer) declare_used_variables(module, *variable.initializer);
-      printed_.insert(variable.name);
-      printer_.variable(variable);
-      out_ += ";\n";
-    }
+    for (const Variable& variable : module.variables) print_variable(choices_.at(variable.name), 0);
   }
 
   uint32_t file_number(uint32_t index) {
     return file_numbers_.try_emplace({unit_, index}, file_numbers_.size() + 1).first->second;
   }
 
-  std::string debug_label(std::string_view label) const { return fmt::format("$unit{}_{}", unit_, label.substr(label[0] == '.')); }
+  std::string debug_label(std::string_view label) const {
+    return fmt::format("$unit{}_{}", unit_, label.substr(label[0] == '.'));
+  }
 
   void definitions(Module& module) {
     for (Function& function : module.functions) {
@@ -173,7 +185,8 @@ class Linker {
       printer_.directive(directive);
       out_ += '\n';
     }
-    for (const SourceFile& file : module.files) out_ += fmt::format(".file {} \"{}\"\n", file_number(file.index), file.path);
+    for (const SourceFile& file : module.files)
+      out_ += fmt::format(".file {} \"{}\"\n", file_number(file.index), file.path);
     debug_strings(module);
   }
 
@@ -197,7 +210,7 @@ class Linker {
   size_t unit_ = 0;  // the one being printed
   std::map<std::string_view, Choice> choices_;
   std::string_view clash_;
-  std::set<std::string_view> printed_;
+  std::set<const Variable*> started_, printed_;
   std::map<std::pair<size_t, uint32_t>, uint32_t> file_numbers_;
   std::deque<std::string> names_;
   std::string out_, debug_strings_;

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <iterator>
+#include <utility>
 
 namespace cuwhy::ptx {
 namespace {
@@ -84,7 +85,8 @@ void parameters(Printer& printer, const Function& function, std::span<const Oper
 }
 
 void signature(Printer& printer, const Function& function, bool is_definition) {
-  append(printer.out, "{}{} ", kLinkages[static_cast<size_t>(function.linkage)], function.is_kernel ? ".entry" : ".func");
+  append(printer.out, "{}{} ", kLinkages[static_cast<size_t>(function.linkage)],
+         function.is_kernel ? ".entry" : ".func");
   if (!function.attributes.empty()) append(printer.out, "{} ", function.attributes);
   if (!function.results.empty()) {
     parameters(printer, function, function.results);
@@ -226,7 +228,8 @@ void Printer::function(const Function& function) {
 }
 
 void Printer::header(const Module& module) {
-  append(out, ".version {}.{}\n.target {}\n", module.version / 10, module.version % 10, fmt::join(module.targets, ", "));
+  append(out, ".version {}.{}\n.target {}\n", module.version / 10, module.version % 10,
+         fmt::join(module.targets, ", "));
   if (module.address_size) append(out, ".address_size {}\n", module.address_size);
 }
 
@@ -242,7 +245,8 @@ void Printer::item(const Module& module, Item item) {
       return append(out, ".file {} \"{}\"{}\n", file.index, file.path, file.stamp);
     }
     case Item::Kind::section:
-      return append(out, ".section {}\n{{{}}}\n", module.sections[item.index].name, module.sections[item.index].content);
+      return append(out, ".section {}\n{{{}}}\n", module.sections[item.index].name,
+                    module.sections[item.index].content);
   }
   out += ";\n";
 }

@@ -27,7 +27,7 @@ struct Printer {
   void label_definition(const Label& label);  // what follows "name:"; nothing for a label of code
   void function(const Function& function);    // the definition, or the declaration if it has no body
   void declaration(const Function& function);
-  void header(const Module& module);  // .version, .target and .address_size, each on its line
+  void header(const Module& module);           // .version, .target and .address_size, each on its line
   void item(const Module& module, Item item);  // whole, with its newline
 };
 

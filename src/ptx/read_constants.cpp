@@ -126,7 +126,8 @@ Constant Reader::number() {
     double value = 0;
     const auto [rest, error] = std::from_chars(text.begin(), text.end(), value);
     if (rest != text.end() || text.find_first_of(".eE") == std::string_view::npos) {
-      fail(text, quoted(text) + " is not a number", is_digit(text.back()) ? "" : "the only suffix is `U`, on an integer");
+      fail(text, quoted(text) + " is not a number",
+           is_digit(text.back()) ? "" : "the only suffix is `U`, on an integer");
     }
     if (error != std::errc()) report("invalid-constant", text, quoted(text) + " is out of the range of .f64");
     constant = real(value);
@@ -159,13 +160,15 @@ Constant Reader::unary() {
   const std::string_view op = take();
   const Constant value = unary();
   if (op == "+") return value;
-  if (op == "-") return {value.kind, value.is_integer() ? -value.bits : value.bits ^ 1ULL << (value.kind == f32 ? 31 : 63)};
+  if (op == "-")
+    return {value.kind, value.is_integer() ? -value.bits : value.bits ^ 1ULL << (value.kind == f32 ? 31 : 63)};
   if (!value.is_integer()) fail(op, quoted(op) + " takes an integer");
   return op == "!" ? truth(value.bits == 0) : Constant{unsigned_integer, ~value.bits};
 }
 
 Constant Reader::apply(std::string_view op, Constant left, Constant right) {
-  if (left.is_integer() != right.is_integer()) fail(op, quoted(op) + " cannot mix an integer with a floating-point value");
+  if (left.is_integer() != right.is_integer())
+    fail(op, quoted(op) + " cannot mix an integer with a floating-point value");
   if ((op == "/" || op == "%") && (right.is_integer() ? right.bits == 0 : real_of(right) == 0)) {
     report("invalid-constant", op, "this constant expression divides by zero");
     return left;

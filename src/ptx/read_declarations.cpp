@@ -236,7 +236,8 @@ Operand Reader::initializer(Type type) {
   if (!at('}')) {
     do {
       const Operand element = class_of(type) == TypeClass::opaque ? opaque_field() : initializer(type);
-      const bool extends_run = operands_.size() > first && element.is_literal() && operands_.back().kind == element.kind;
+      const bool extends_run =
+          operands_.size() > first && element.is_literal() && operands_.back().kind == element.kind;
       if (extends_run && !keeps_bodies_) {
         ++operands_.back().index;
       } else {

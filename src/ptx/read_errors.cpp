@@ -45,8 +45,8 @@ Reader::Nested::Nested(Reader& reader) : reader_(reader) {
 void Reader::report(std::string_view kind, std::string_view where, std::string message, std::string help) {
   const bool is_in_text = where.data() >= text_.begin() && where.data() <= text_.end();
   if (!is_in_text) where = token().text;
-  listener_.mistake({kind, position_of(where.data()), static_cast<uint32_t>(where.size()), std::move(message),
-                     std::move(help)});
+  listener_.mistake(
+      {kind, position_of(where.data()), static_cast<uint32_t>(where.size()), std::move(message), std::move(help)});
   if (function_) function_->damaged |= kind == "ptx-syntax";
   if (++mistakes_ == kMostMistakes) refuse(fmt::format("there are {} mistakes before this line", kMostMistakes));
 }

@@ -80,7 +80,8 @@ bool Scopes::declare_numbered(std::string_view stem, uint32_t count, Symbol firs
 }
 
 bool Scopes::define_label(std::string_view name, uint32_t index) {
-  if (const auto found = entries_.find(name); found != entries_.end() && is_innermost(found->second.plain)) return false;
+  if (const auto found = entries_.find(name); found != entries_.end() && is_innermost(found->second.plain))
+    return false;
   bind(name, {Operand::Kind::label, index});
   const auto last = last_waiting_.find(name);
   if (last == last_waiting_.end()) return true;

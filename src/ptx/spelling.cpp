@@ -19,7 +19,8 @@ size_t edit_distance(std::string_view a, std::string_view b, size_t limit) {
   size_t rest = edit_distance(a.substr(1), b.substr(1), limit - 1);
   rest = edit_distance(a.substr(1), b, rest);
   rest = edit_distance(a, b.substr(1), rest);
-  if (a.size() > 1 && b.size() > 1 && a[0] == b[1] && a[1] == b[0]) rest = edit_distance(a.substr(2), b.substr(2), rest);
+  if (a.size() > 1 && b.size() > 1 && a[0] == b[1] && a[1] == b[0])
+    rest = edit_distance(a.substr(2), b.substr(2), rest);
   return rest + 1;
 }
 
