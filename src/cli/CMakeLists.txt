@@ -1,11 +1,13 @@
 add_executable(cuwhy
   main.cpp
   output.cpp
+  run.cpp
 )
 target_compile_definitions(cuwhy PRIVATE CUWHY_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_link_libraries(cuwhy PRIVATE
   cuwhy_report
+  cuwhy_run
 )
 target_link_options(cuwhy PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
 set_target_properties(cuwhy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -2,12 +2,14 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/run.h"
 
 namespace cuwhy::cli {
 namespace {
 
 std::vector<Command> commands() {
   std::vector<Command> all;
+  all.push_back(run_command());
   return all;
 }
 

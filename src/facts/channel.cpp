@@ -1,6 +1,7 @@
 #include "facts/channel.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -30,6 +31,8 @@ int open_in_run_folder(const char* name, int flags) {
 Counters* map_counters() {
   const int file = open_in_run_folder(counters_file, O_RDWR);
   if (file < 0) return new Counters();
+  // The mapping holds the lock until the process ends, which tells the launcher whom to wait for.
+  flock(file, LOCK_SH);
   void* shared = mmap(nullptr, sizeof(Counters), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   close(file);
   return shared == MAP_FAILED ? new Counters() : static_cast<Counters*>(shared);

@@ -13,6 +13,7 @@ inline constexpr const char* counters_file = "counters";
 
 // Mapped by every process of the run.
 struct Counters {
+  std::atomic<uint64_t> cuda_starts;
   std::atomic<uint64_t> launches, unchecked_launches;
   std::atomic<uint64_t> last_id;
   std::atomic<uint64_t> lost_facts;  // those that could not be written

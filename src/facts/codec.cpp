@@ -1,37 +1,22 @@
-#include <nlohmann/json.hpp>
-
-#include "facts/facts.h"
-
-namespace nlohmann {
-
-template <class T>
-struct adl_serializer<std::optional<T>> {
-  static void to_json(json& out, const std::optional<T>& value) { out = value ? json(*value) : json(); }
-  static void from_json(const json& in, std::optional<T>& value) {
-    if (!in.is_null()) value = in.get<T>();
-  }
-};
-
-}  // namespace nlohmann
+#include "facts/json.h"
 
 namespace cuwhy::facts {
 
 using Json = nlohmann::json;
 
-#define FIELDS NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE
-FIELDS(Frame, binary, address)
-FIELDS(Call, api, stack)
-FIELDS(SourceLine, file, line, column)
-FIELDS(Array, memory, address, size, pitch, row_bytes, name, allocation, free)
-FIELDS(Launch, kernel, definition, grid, block, shared_bytes, arguments, call)
-FIELDS(Parameter, index, offset, in_struct)
-FIELDS(Threads, count, first_block, first_thread, lowest, highest)
-FIELDS(AccessFault, kind, launch, launch_serial, lines, function, direction, width, parameter, loaded_pointer, array,
-       victim, host_region, lowest_address, highest_address, accesses, later_accesses, threads, ended)
-FIELDS(CallFault, kind, message, help, call, notes, array, launch, parameter, consequence, users_only)
-FIELDS(Leak, first, count, bytes)
-FIELDS(UncheckedKernel, kernel, reason, partly)
-FIELDS(Obstacle, message, remedy, line, stack)
+CUWHY_FIELDS(Frame, binary, address)
+CUWHY_FIELDS(Call, api, stack, kernel)
+CUWHY_FIELDS(Array, memory, address, size, pitch, row_bytes, name, allocation, free)
+CUWHY_FIELDS(Launch, kernel, definition, grid, block, shared_bytes, arguments, call)
+CUWHY_FIELDS(Parameter, index, offset, in_struct)
+CUWHY_FIELDS(Threads, count, first_block, first_thread, lowest, highest)
+CUWHY_FIELDS(AccessFault, kind, launch, launch_serial, lines, function, direction, width, parameter, loaded_pointer,
+             array, victim, host_region, lowest_address, highest_address, accesses, later_accesses, threads, ended)
+CUWHY_FIELDS(CallFault, kind, message, help, call, notes, array, launch, parameter, consequence, count,
+             only_after_crash, users_only)
+CUWHY_FIELDS(Leak, first, count, bytes)
+CUWHY_FIELDS(UncheckedKernel, kernel, reason, partly)
+CUWHY_FIELDS(Obstacle, message, remedy, line, stack)
 void to_json(Json& /*out*/, const Withdrawn& /*value*/) {}
 void from_json(const Json& /*in*/, Withdrawn& /*value*/) {}
 

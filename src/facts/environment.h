@@ -12,4 +12,14 @@ inline constexpr const char* imitated_gpu_variable = "CUWHY_GPU";
 // The checks that are on, separated by commas.
 inline constexpr const char* checks_variable = "CUWHY_CHECKS";
 
+// What cuwhy adds to LD_PRELOAD.
+inline constexpr const char* preload_variable = "CUWHY_PRELOAD";
+
+inline constexpr const char* layer_file = "libcuda.so.1";
+inline constexpr const char* cpu_driver_file = "libcuwhy-cpu.so";
+inline constexpr const char* cpu_runtime_file = "libcudart.so.13";
+
+// In the run's folder, the name under which the layer finds the driver beneath it.
+inline constexpr const char* driver_link = "libcuwhy-driver.so";
+
 }  // namespace cuwhy::facts

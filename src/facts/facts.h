@@ -21,6 +21,7 @@ using Stack = std::vector<Frame>;  // innermost first
 struct Call {
   std::string api;  // as the program called it: "cudaMalloc"
   Stack stack;
+  std::string kernel;  // the symbol of the one that it launches, if any
 };
 
 struct SourceLine {
@@ -113,7 +114,9 @@ struct CallFault {
   std::optional<Launch> launch;
   std::optional<Parameter> parameter;  // the message says "{parameter}" for it
   std::optional<Call> consequence;     // where the program went on regardless
-  bool users_only = false;             // no finding if a library made the call: they probe, and handle what fails
+  uint64_t count = 1;
+  bool only_after_crash = false;
+  bool users_only = false;  // no finding if a library made the call: they probe, and handle what fails
 };
 
 struct Leak {

@@ -18,4 +18,13 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 // A C++ symbol as its author wrote it; any other name as it is.
 std::string demangled(const std::string& symbol);
 
+// A function's or variable's name without its return type and parameters: "ns::scale<float>".
+std::string short_name(const std::string& symbol);
+
+// The types in a C++ function's symbol; none for any other name.
+std::vector<std::string> parameter_types(const std::string& symbol);
+
+// Splits at the commas that no bracket encloses, and trims the parts.
+std::vector<std::string> split_list(std::string_view list);
+
 }  // namespace cuwhy

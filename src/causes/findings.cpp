@@ -1,0 +1,133 @@
+#include "causes/findings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "causes/access_findings.h"
+#include "causes/wording.h"
+#include "support/text.h"
+
+namespace cuwhy::causes {
+namespace {
+
+using report::Finding;
+
+class Reader {
+ public:
+  explicit Reader(bool program_crashed) : program_crashed_(program_crashed) {}
+
+  void operator()(const facts::Withdrawn& /*nothing*/) {}
+  void operator()(const facts::AccessFault& fault) { accesses_.emplace_back(order_++, fault); }
+
+  void operator()(const facts::UncheckedKernel& kernel) {
+    if (unchecked_.emplace(kernel.kernel, kernel.reason).second) run_.unchecked.push_back(kernel);
+  }
+
+  void operator()(const facts::Obstacle& obstacle) {
+    std::vector<report::Obstacle>& obstacles = run_.report.obstacles;
+    if (std::ranges::find(obstacles, obstacle.message, &report::Obstacle::message) != obstacles.end()) return;
+    obstacles.push_back(
+        {obstacle.message, obstacle.remedy,
+         obstacle.line.line != 0 ? places_.of_line(obstacle.line) : places_.of_call({.stack = obstacle.stack})});
+  }
+
+  void operator()(const facts::CallFault& fault) {
+    if ((fault.only_after_crash && !program_crashed_) ||
+        (fault.users_only && places_.is_library_call(fault.call.stack)))
+      return;
+    Finding finding = {.kind = fault.kind,
+                       .message = fault.message,
+                       .place = places_.of_call(fault.call),
+                       .kernel = short_name(fault.call.kernel),
+                       .count = fault.count,
+                       .help = fault.help};
+    constexpr std::string_view placeholder = "{parameter}";
+    if (const size_t at = finding.message.find(placeholder); at != std::string::npos && fault.launch && fault.parameter)
+      finding.message.replace(at, placeholder.size(),
+                              parameter_phrase(places_, *fault.launch, *fault.parameter, finding));
+    if (fault.array) finding.notes.push_back("it is " + array_phrase(places_, *fault.array, finding));
+    finding.notes.insert(finding.notes.end(), fault.notes.begin(), fault.notes.end());
+    if (fault.launch) add_launch(places_, *fault.launch, finding);
+    if (fault.consequence) {
+      const std::string& api = fault.consequence->api;
+      finding.notes.push_back(fmt::format("then came {}{}", api.find("Launch") != std::string::npos ? "a launch" : api,
+                                          where(places_.of_call(*fault.consequence), "consequence", finding)));
+    }
+    add(std::move(finding));
+  }
+
+  void operator()(const facts::Leak& leak) {
+    if (places_.is_library_call(leak.first.allocation->stack)) return;
+    const report::Place place = places_.of_call(*leak.first.allocation);
+    const auto same = std::ranges::find(leaks_, place, &std::pair<report::Place, facts::Leak>::first);
+    if (same == leaks_.end()) {
+      leaks_.emplace_back(place, leak);
+      return;
+    }
+    same->second.count += leak.count;
+    same->second.bytes += leak.bytes;
+  }
+
+  RunReport finish() {
+    for (auto& finding : access_findings(places_, accesses_)) findings_.push_back(std::move(finding));
+    std::ranges::sort(findings_, {}, &std::pair<size_t, Finding>::first);
+    for (auto& [order, finding] : findings_) {
+      // A call that cuwhy could not serve fails, and that is not the program's fault.
+      if (finding.kind == "api-error" && !run_.report.obstacles.empty()) continue;
+      if (repeated_.contains(order))
+        finding.notes.push_back(fmt::format("it happened {} times", grouped(finding.count)));
+      run_.report.findings.push_back(std::move(finding));
+    }
+    for (const auto& [place, leak] : leaks_) run_.report.findings.push_back(leak_finding(place, leak));
+    for (Finding& finding : run_.report.findings) finding.source_line = places_.source_line(finding.place);
+    run_.lacks_host_lines = places_.lacked_host_lines() && !run_.report.findings.empty();
+    return std::move(run_);
+  }
+
+ private:
+  void add(Finding finding) {
+    const auto same = std::ranges::find_if(findings_, [&](const auto& other) {
+      return other.second.kind == finding.kind && other.second.place == finding.place &&
+             (finding.place.line != 0 || other.second.message == finding.message);
+    });
+    if (same != findings_.end()) same->second.count += finding.count;
+    const auto& [order, kept] = same != findings_.end() ? *same : findings_.emplace_back(order_++, std::move(finding));
+    if (kept.count > 1) repeated_.insert(order);
+  }
+
+  static Finding leak_finding(const report::Place& place, const facts::Leak& leak) {
+    const std::string& api = leak.first.allocation->api;
+    return {
+        .kind = "leak",
+        .severity = report::Severity::warning,
+        .message = fmt::format("{} from {} {} never freed", leak.count == 1 ? "an array" : counted(leak.count, "array"),
+                               api, leak.count == 1 ? "is" : "are"),
+        .place = place,
+        .count = leak.count,
+        .notes = {fmt::format("{}{} still allocated at the end", counted(leak.bytes, "byte"),
+                              leak.count == 1 ? "" : " in all")},
+        .help = "free it after its last use"};
+  }
+
+  bool program_crashed_;
+  Places places_;
+  size_t order_ = 0;
+  std::vector<std::pair<size_t, facts::AccessFault>> accesses_;
+  std::vector<std::pair<size_t, Finding>> findings_;
+  std::set<size_t> repeated_;
+  std::vector<std::pair<report::Place, facts::Leak>> leaks_;
+  std::set<std::pair<std::string, std::string>> unchecked_;
+  RunReport run_;
+};
+
+}  // namespace
+
+RunReport make_report(const std::vector<facts::Fact>& facts, bool program_crashed) {
+  Reader reader(program_crashed);
+  for (const facts::Fact& fact : facts) std::visit(reader, fact.what);
+  return reader.finish();
+}
+
+}  // namespace cuwhy::causes

@@ -1,0 +1,18 @@
+// From the facts of a run to its report.
+#pragma once
+
+#include "facts/facts.h"
+#include "report/report.h"
+
+namespace cuwhy::causes {
+
+struct RunReport {
+  report::Report report;
+  std::vector<facts::UncheckedKernel> unchecked;
+  bool lacks_host_lines = false;
+};
+
+// `facts` are in the order in which they were first sent, each in its last version.
+RunReport make_report(const std::vector<facts::Fact>& facts, bool program_crashed);
+
+}  // namespace cuwhy::causes

@@ -1,0 +1,26 @@
+// From an address in a host binary to functions and lines.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "facts/facts.h"
+#include "report/report.h"
+
+namespace cuwhy::causes {
+
+class Symbols {
+ public:
+  Symbols();
+  ~Symbols();
+
+  // The place itself, then the calls that it was inlined into. Never empty.
+  const std::vector<report::Place>& places_of(const facts::Frame& frame);
+
+ private:
+  class Binary;
+  std::map<std::string, std::unique_ptr<Binary>> binaries_;
+  std::map<std::pair<std::string, uint64_t>, std::vector<report::Place>> known_;
+};
+
+}  // namespace cuwhy::causes

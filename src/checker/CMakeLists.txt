@@ -1,0 +1,21 @@
+cuwhy_library(checker
+  SOURCES
+    allocations.cpp
+    call.cpp
+    context.cpp
+    copies.cpp
+    driver.cpp
+    failures.cpp
+    faults.cpp
+    graphs.cpp
+    images.cpp
+    launch.cpp
+    launch_limits.cpp
+    launch_log.cpp
+    leaks.cpp
+    lifetime.cpp
+    memory.cpp
+    quarantine.cpp
+    twins.cpp
+    unchecked.cpp
+  USES cuwhy_gpu cuwhy_image cuwhy_target cuda_headers)

@@ -1,0 +1,171 @@
+#include "checker/launch.h"
+
+#include <fmt/format.h>
+
+#include <cstring>
+
+#include "checker/failures.h"
+#include "checker/launch_limits.h"
+#include "checker/memory.h"
+#include "checker/unchecked.h"
+#include "facts/channel.h"
+#include "support/text.h"
+
+namespace cuwhy::checker {
+namespace {
+
+constexpr uint32_t launches_between_collections = 512;
+
+// Gives whether the arguments fit the parameters, as far as that can be told.
+bool copy_arguments(LaunchRecord& record, Arguments arguments) {
+  const auto parameters = record.parameters();
+  record.arguments.assign(parameters.empty() ? 0 : parameters.back().offset + parameters.back().size, '\0');
+  if (arguments.pointers) {
+    for (size_t index = 0; index < parameters.size(); index++) {
+      if (!arguments.pointers[index]) return false;
+      std::memcpy(&record.arguments[parameters[index].offset], arguments.pointers[index], parameters[index].size);
+    }
+    return !arguments.extra;
+  }
+  const void* buffer = nullptr;
+  size_t size = 0;
+  for (void** option = arguments.extra; option && option[0] != CU_LAUNCH_PARAM_END; option += 2) {
+    if (option[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) buffer = option[1];
+    if (option[0] == CU_LAUNCH_PARAM_BUFFER_SIZE && option[1]) size = *static_cast<size_t*>(option[1]);
+  }
+  if (buffer) std::memcpy(record.arguments.data(), buffer, std::min(size, record.arguments.size()));
+  return parameters.empty() || (buffer && size >= record.arguments.size() && size < record.arguments.size() + 16);
+}
+
+// Gives whether all were found.
+bool find_bounds(LaunchRecord& record) {
+  bool all_found = true;
+  for (const gpu::LoweredKernel::Pointer& pointer : record.checked->layout->pointers) {
+    const uint64_t value = record.word_at(pointer.parameter, pointer.offset);
+    auto [allocation, bounds] = allocations().bounds_of(value);
+    if (!allocation && (allocation = ask_driver_about(value)))
+      bounds = {static_cast<int64_t>(allocation->address), static_cast<int64_t>(allocation->end())};
+    if (value % pointer.alignment != 0) bounds = {gpu::unknown_low, gpu::unknown_high};
+    all_found &= bounds.high != gpu::unknown_high;
+    record.pointers.push_back({{pointer.parameter, pointer.offset, record.parameters()[pointer.parameter].size > 8},
+                               value,
+                               std::move(allocation),
+                               bounds});
+  }
+  return all_found;
+}
+
+Result<void> send_checked(const std::shared_ptr<LaunchRecord>& record, Context& context, Arguments arguments,
+                          std::optional<CUstream> stream, const Send& send) {
+  CheckedKernel& kernel = *record->checked;
+  if (record->shape.threads_in_block() > kernel.most_threads) return failure("its block is too large");
+  if (!copy_arguments(*record, arguments)) return failure("its arguments do not fit its parameters");
+  Context::TableUse table;
+  if (const bool all_found = find_bounds(*record); !all_found || kernel.twin->lowered.looks_up) {
+    table = stream ? context.table() : Context::TableUse{context.current_table_pointer()};
+    if (table.pointer == 0) return failure("the device has no room for the table of allocations");
+  }
+  if (kernel.twin->is_whole) context.publish_table();
+  update_attributes(kernel);
+  if (stream) update_constants(*kernel.twin, *stream);
+  log_launch(record, !stream);
+
+  std::vector<uint64_t> added = {table.pointer, record->serial};
+  added.reserve(added.size() + 2 * record->pointers.size());
+  for (const LaunchRecord::Pointer& pointer : record->pointers) {
+    added.insert(added.end(), {static_cast<uint64_t>(pointer.bounds.low), static_cast<uint64_t>(pointer.bounds.high)});
+    note_write_through(pointer.allocation.get());
+  }
+  std::vector<void*> pointers;
+  pointers.reserve(record->parameters().size() + 1);
+  for (const auto& parameter : record->parameters()) pointers.push_back(&record->arguments[parameter.offset]);
+  pointers.push_back(added.data());
+  const CUresult status = with_room([&] { return send(kernel.function, {pointers.data()}); });
+  if (status != CUDA_SUCCESS)
+    return failure("the driver refused its instrumented copy with " + Call().describe(status));
+  if (record->serial % launches_between_collections == 0) collect_faults();
+  return {};
+}
+
+void explain_failure(const Kernel* kernel, CUfunction function, const Shape& shape, CUresult status) {
+  if (kernel) report_if_damaged(kernel->image.get());
+  if (!is_fatal(status) &&
+      (kernel ? report_broken_limit(kernel, shape, status) : blame_failed_call(reinterpret_cast<uint64_t>(function))))
+    mark_failure_handled();
+  note_work(status, {Work::Kind::launch, reinterpret_cast<uint64_t>(function), 0,
+                     kernel ? fmt::format("the launch of `{}`", short_name(kernel->name)) : ""});
+}
+
+// Without a stream, the launch goes into a graph.
+CUresult dispatch(CUfunction function, const Shape& shape, Arguments arguments, std::optional<CUstream> stream,
+                  const Send& send, LaunchRef& sent) {
+  const std::shared_ptr<Context> context = this_context();
+  std::shared_ptr<Kernel> kernel = kernel_of(function);
+  if (kernel) note_call_launches(kernel->name);
+  std::string reason;
+  if (context && kernel) {
+    const Result<std::shared_ptr<CheckedKernel>>& checked = checked_version(*kernel, *context, !stream);
+    const auto record = std::make_shared<LaunchRecord>(
+        LaunchRecord{0, kernel, checked.value_or(nullptr), shape, checked ? this_call() : Call()});
+    const Result<void> outcome =
+        checked ? send_checked(record, *context, arguments, stream, send) : failure(checked.error());
+    if (outcome) {
+      note_partly_checked(*kernel, record->checked->twin->lowered.untested);
+      sent = record;
+      return CUDA_SUCCESS;
+    }
+    reason = outcome.error();
+  }
+
+  const CUresult status = with_room([&] { return send(function, arguments); });
+  if (status != CUDA_SUCCESS) {
+    explain_failure(kernel.get(), function, shape, status);
+    return status;
+  }
+  if (!kernel) {
+    note_kernel(function, nullptr, nullptr);
+    kernel = kernel_of(function);
+    reason = "cuwhy did not see it loaded";
+  }
+  prepare_unchecked(*kernel, reason.empty() ? "no context was current" : reason);
+  const auto record = std::make_shared<LaunchRecord>(LaunchRecord{0, kernel, nullptr, shape, this_call()});
+  copy_arguments(*record, arguments);
+  log_launch(record, !stream);
+  check_typed_arguments(*record);
+  sent = record;
+  return status;
+}
+
+}  // namespace
+
+CUresult launch(CUfunction function, const Shape& shape, Arguments arguments, CUstream stream, const Send& send) {
+  const bool captured = is_capturing(stream);
+  LaunchRef record;
+  const CUresult status =
+      dispatch(function, shape, arguments, captured ? std::nullopt : std::optional(stream), send, record);
+  if (status != CUDA_SUCCESS) return status;
+  note_work(status, {Work::Kind::launch, reinterpret_cast<uint64_t>(function)});
+  if (captured) return status;
+  facts::counters().launches++;
+  if (!record->checked) facts::counters().unchecked_launches++;
+  return status;
+}
+
+CUresult put_in_graph(CUfunction function, const Shape& shape, Arguments arguments, const Send& send,
+                      LaunchRef* record) {
+  LaunchRef unused;
+  return dispatch(function, shape, arguments, std::nullopt, send, record ? *record : unused);
+}
+
+void note_refused_launch(const std::optional<Shape>& shape, int status) {
+  if (shape && !is_fatal(status) && report_broken_limit(nullptr, *shape, status)) return;
+  note_work(status, {.kind = Work::Kind::launch, .what = "the launch"});
+}
+
+void note_unchecked_launch(CUfunction function, const std::string& reason) {
+  if (const std::shared_ptr<Kernel> kernel = kernel_of(function)) prepare_unchecked(*kernel, reason);
+  facts::counters().launches++;
+  facts::counters().unchecked_launches++;
+}
+
+}  // namespace cuwhy::checker

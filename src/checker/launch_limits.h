@@ -1,0 +1,10 @@
+#pragma once
+
+#include "checker/launch_log.h"
+
+namespace cuwhy::checker {
+
+// After a launch has failed with `status`: reports the limit that it breaks, if it breaks one. The kernel may be null.
+bool report_broken_limit(const Kernel* kernel, const Shape& shape, int status);
+
+}  // namespace cuwhy::checker

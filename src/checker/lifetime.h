@@ -1,0 +1,24 @@
+// The ends of things: modules, contexts and the process. What kernels have recorded must be read before each.
+#pragma once
+
+#include "checker/driver.h"
+
+namespace cuwhy::checker {
+
+// As early as possible, so that our exit handler runs after all of the program's.
+void watch_exit();
+
+// After cuInit. A GPU that is there but cannot be used is an obstacle.
+void note_start(CUresult status);
+
+// Once there is something on a device to read. A thread then collects faults while the program waits or computes.
+void start_watching();
+
+CUresult unload(const void* module_or_library, const std::function<CUresult()>& call);
+CUresult destroy_context(CUcontext context, const std::function<CUresult()>& call);
+
+void note_primary_context_retained(CUdevice device, CUcontext context);
+CUresult release_primary_context(CUdevice device, const std::function<CUresult()>& call);
+CUresult reset_primary_context(CUdevice device, const std::function<CUresult()>& call);
+
+}  // namespace cuwhy::checker

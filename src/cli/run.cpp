@@ -1,0 +1,175 @@
+#include "cli/run.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "causes/findings.h"
+#include "cli/output.h"
+#include "run/folder.h"
+#include "run/process.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace cuwhy::cli {
+namespace {
+
+struct Options {
+  std::string device = "auto", gpu, checks = "all", json;
+  bool require_checked = false;
+  std::vector<std::string> command;
+};
+
+struct Check {
+  std::string_view name;
+  bool is_fast, exists;
+};
+constexpr std::array all_checks = {Check{"memory", true, true},  Check{"calls", true, true},
+                                   Check{"sync", true, false},   Check{"init", false, false},
+                                   Check{"races", false, false}, Check{"streams", false, false}};
+
+struct Checks {
+  std::vector<std::string_view> on, missing;
+};
+
+run::Outcome<Checks> choose_checks(const std::string& list) {
+  const std::vector<std::string_view> words = split(list, ',');
+  for (const std::string_view word : words) {
+    const auto* const check = std::ranges::find(all_checks, word, &Check::name);
+    if (word != "all" && word != "fast" && (check == all_checks.end() || !check->exists))
+      return run::obstacle(
+          fmt::format(fmt::runtime(check == all_checks.end() ? "there is no check `{}`"
+                                                             : "this version of cuwhy does not have the check `{}`"),
+                      word),
+          "give --check all, fast, or a list of memory and calls");
+  }
+  const auto has = [&](std::string_view word) { return std::ranges::count(words, word) != 0; };
+  Checks checks;
+  for (const Check& check : all_checks)
+    if (has("all") || (has("fast") && check.is_fast) || has(check.name))
+      (check.exists ? checks.on : checks.missing).push_back(check.name);
+  return checks;
+}
+
+struct Run {
+  run::Device device;
+  Checks checks;
+  run::Ending ending;
+  run::Counts counts;
+  causes::RunReport found;
+};
+
+run::Outcome<void> execute(const Options& options, Run& run) {
+  const run::Outcome<Checks> checks = choose_checks(options.checks);
+  if (!checks) return tl::unexpected(checks.error());
+  run.checks = *checks;
+  const run::Outcome<std::string> program = run::find_program(options.command[0]);
+  const run::Outcome<run::Device> device = run::choose_device(options.device, options.gpu, program.value_or(""));
+  run.device = device.value_or(run::Device());
+  const run::Outcome<void> ready =
+      program.and_then(run::check_can_enter).and_then([&] { return device.map([](const auto&) {}); });
+  if (!ready) return ready;
+
+  const run::Folder folder(run.device);
+  const auto environment = folder.environment(fmt::format("{}", fmt::join(run.checks.on, ",")));
+  return run::run_to_end(*program, options.command, environment, [&] { return folder.is_in_use(); })
+      .map([&](run::Ending ending) {
+        run.ending = ending;
+        run.counts = folder.counts();
+        run.found = causes::make_report(folder.facts(), ending.is_crash());
+        if (run.counts.lost_facts != 0)
+          run.found.report.obstacles.push_back(
+              {fmt::format("{} could not be written to {}", counted(run.counts.lost_facts, "finding"), folder.path()),
+               "free some space there, or set TMPDIR to another folder"});
+      });
+}
+
+std::string unchecked_text(const std::vector<facts::UncheckedKernel>& kernels) {
+  constexpr size_t most_named = 3;
+  std::map<std::pair<bool, std::string>, std::vector<std::string>> by_reason;
+  for (const facts::UncheckedKernel& kernel : kernels)
+    by_reason[{kernel.partly, kernel.reason}].push_back("`" + short_name(kernel.kernel) + "`");
+  std::string text;
+  for (const auto& [why, names] : by_reason) {
+    const size_t named = std::min(names.size(), most_named);
+    text +=
+        report::printable(fmt::format("cuwhy: {} checked, {}: {}{}", why.first ? "partly" : "not", why.second,
+                                      fmt::join(names.begin(), names.begin() + named, ", "),
+                                      named == names.size() ? "" : fmt::format(" and {} more", names.size() - named))) +
+        "\n";
+  }
+  return text;
+}
+
+std::string summary_text(const Run& run) {
+  std::string text = unchecked_text(run.found.unchecked);
+  if (run.found.lacks_host_lines) text += "cuwhy: compile with -g to get the lines of host calls\n";
+  if (run.ending.signal != 0)
+    text += fmt::format("cuwhy: the program was ended by SIG{}; these are the findings up to then\n",
+                        sigabbrev_np(run.ending.signal));
+  if (run.counts.cuda_starts == 0 && run.found.report.obstacles.empty())
+    text += "cuwhy: the program never started CUDA, so nothing was checked\n";
+  text += fmt::format(
+      "cuwhy: {} in {}",
+      run.found.report.obstacles.empty() ? tally(run.found.report) : "incomplete, with " + tally(run.found.report),
+      counted(run.counts.launches, "launch", "launches"));
+  if (run.counts.unchecked_launches != 0)
+    text += fmt::format(", {} of them unchecked,", grouped(run.counts.unchecked_launches));
+  text += run.device.is_cpu ? fmt::format(" on the CPU device as {}", run.device.imitated) : " on the GPU";
+  text += fmt::format("; checked {}", fmt::join(run.checks.on, ", "));
+  if (!run.checks.missing.empty()) text += fmt::format(" (this version lacks {})", fmt::join(run.checks.missing, ", "));
+  return text + "\n";
+}
+
+nlohmann::ordered_json summary_json(const Run& run) {
+  nlohmann::ordered_json summary = {{"device", run.device.is_cpu ? "cpu" : "gpu"},
+                                    {"launches", run.counts.launches},
+                                    {"unchecked_launches", run.counts.unchecked_launches},
+                                    {"checks", run.checks.on},
+                                    {"program_status", run.ending.status}};
+  if (run.device.is_cpu) summary["gpu"] = run.device.imitated;
+  for (const facts::UncheckedKernel& kernel : run.found.unchecked)
+    summary[kernel.partly ? "partly_checked" : "unchecked"].push_back(
+        {{"kernel", short_name(kernel.kernel)}, {"reason", kernel.reason}});
+  return {{"summary", summary}};
+}
+
+int run_program(const Options& options) {
+  // Before the run, which may be long.
+  if (const Result<void> writable = options.json.empty() ? Result<void>() : write_file(options.json, ""); !writable)
+    return give_up(writable.error());
+  Run run;
+  const run::Outcome<void> ran = execute(options, run);
+  if (!ran) run.found.report.obstacles.push_back(ran.error());
+  fputs((to_text(run.found.report) + (ran ? summary_text(run) : "")).c_str(), stderr);
+  const int status = save_json(options.json, run.found.report, summary_json(run));
+  if (status == 2) return status;
+  if (run.ending.status != 0) return run.ending.status;
+  return options.require_checked && run.counts.unchecked_launches != 0 ? 1 : status;
+}
+
+}  // namespace
+
+Command run_command() {
+  const auto options = std::make_shared<Options>();
+  return {
+      .name = "run",
+      .help = "Run an unchanged program, and its children, under the checker",
+      .options = {{"--device",
+                   "DEVICE",
+                   "Where kernels run; auto takes the GPU if there is one",
+                   &options->device,
+                   false,
+                   {"auto", "gpu", "cpu"}},
+                  {"--gpu", "NAME", "The GPU that the CPU device imitates, such as h100, orin or sm_87", &options->gpu},
+                  {"--check", "LIST", "all, fast, or some of memory and calls", &options->checks},
+                  {"--json", "FILE", "Also write the report as JSON", &options->json},
+                  {"--require-checked", "", "Exit with 1 if any launch could not be checked",
+                   &options->require_checked}},
+      .run = [options] { return run_program(*options); },
+      .rest = &options->command};
+}
+
+}  // namespace cuwhy::cli

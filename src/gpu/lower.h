@@ -1,0 +1,61 @@
+// The plan as PTX: a twin of some kernels, which is loaded beside their module and launched in their place.
+#pragma once
+
+#include <functional>
+
+#include "plan/sites.h"
+#include "support/result.h"
+
+namespace cuwhy::gpu {
+
+struct Request {
+  struct Kernel {
+    std::string name;
+    uint32_t most_registers = 0;  // 0 for no limit
+  };
+  std::vector<Kernel> kernels;
+
+  // Modules do not share constant banks. A twin has its own, which the host keeps up to date, or, where that cannot be
+  // done, reads the original's constants as global memory, which is slower.
+  bool constants_by_address = false;
+};
+
+struct LoweredKernel {
+  struct Parameter {
+    uint32_t offset = 0, size = 0;
+  };
+  // 8 bytes of an argument whose bounds the launch passes. If they are not so aligned, it passes unknown ones.
+  struct Pointer {
+    uint32_t parameter = 0, offset = 0, alignment = 1;
+  };
+  std::string name;
+  facts::SourceLine definition;
+  std::vector<Parameter> parameters;
+  uint32_t header_offset = 0;  // of the LaunchHeader among the parameters
+  std::vector<Pointer> pointers;
+};
+
+struct Lowered {
+  struct Slot {
+    std::string variable;
+    uint64_t offset = 0;
+  };
+  std::string ptx;
+  std::vector<LoweredKernel> kernels;
+  std::vector<plan::Site> sites;
+  std::vector<plan::NamedArray> arrays;
+  std::vector<std::string> untested;  // instructions whose accesses have no test
+  bool looks_up = false;              // it needs the table even if all its pointer arguments have bounds
+
+  std::vector<std::string> linked_variables;  // the original's, whose addresses go into `cuwhy_link`
+  std::vector<std::string> copied_constants;
+  std::vector<std::string> own_variables;  // those that the original does not reveal
+  std::vector<Slot> function_slots;        // where the original's variables must get the twin's function addresses
+};
+
+// `can_share` says whether the original module reveals a variable's address. A failure says why these kernels cannot be
+// checked.
+Result<Lowered> lower(const ptx::Module& module, const Request& request,
+                      const std::function<bool(const std::string&)>& can_share);
+
+}  // namespace cuwhy::gpu

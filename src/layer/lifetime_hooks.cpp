@@ -1,0 +1,55 @@
+// Contexts, and the calls that wait: by their end, what the kernels before them recorded has been reported.
+#include "checker/context.h"
+#include "checker/lifetime.h"
+#include "layer/hook.h"
+
+namespace cuwhy::layer {
+namespace {
+
+constexpr auto wait = [](auto real, auto... args) {
+  const CUresult status = real(args...);
+  if (status != CUDA_ERROR_NOT_READY) checker::collect_faults();
+  return status;
+};
+
+constexpr auto release = [](auto real, CUdevice device) {
+  return checker::release_primary_context(device, [&] { return real(device); });
+};
+constexpr auto reset = [](auto real, CUdevice device) {
+  return checker::reset_primary_context(device, [&] { return real(device); });
+};
+constexpr auto destroy = [](auto real, CUcontext context) {
+  return checker::destroy_context(context, [&] { return real(context); });
+};
+
+using OfDevice = CUresult (*)(CUdevice);
+using OfContext = CUresult (*)(CUcontext);
+
+}  // namespace
+
+HOOK(cuInit, [](auto real, unsigned flags) {
+  const CUresult status = real(flags);
+  checker::note_start(status);
+  return status;
+})
+
+HOOK(cuCtxSynchronize, wait)
+HOOK(cuCtxSynchronize_v2, wait)
+HOOK(cuEventSynchronize, wait)
+HOOK(cuEventQuery, wait)
+HOOK_BOTH(cuStreamSynchronize, _ptsz, wait)
+HOOK_BOTH(cuStreamQuery, _ptsz, wait)
+
+HOOK(cuDevicePrimaryCtxRetain, [](auto real, CUcontext* context, CUdevice device) {
+  const CUresult status = real(context, device);
+  if (status == CUDA_SUCCESS) checker::note_primary_context_retained(device, *context);
+  return status;
+})
+HOOK(cuDevicePrimaryCtxRelease_v2, release)
+HOOK(cuDevicePrimaryCtxReset_v2, reset)
+HOOK(cuCtxDestroy_v2, destroy)
+HOOK_OLD(cuDevicePrimaryCtxRelease, OfDevice, release)
+HOOK_OLD(cuDevicePrimaryCtxReset, OfDevice, reset)
+HOOK_OLD(cuCtxDetach, OfContext, destroy)
+
+}  // namespace cuwhy::layer

@@ -1,0 +1,142 @@
+#include "layer/runtime_observer.h"
+
+#include <algorithm>
+#include <array>
+
+#include "checker/copies.h"
+#include "checker/launch.h"
+#include "checker/memory.h"
+#include "layer/detour.h"
+#include "layer/hook.h"
+
+namespace cuwhy::layer {
+namespace {
+
+enum class Role { named, allocates, allocates_host, frees, copies, sets, launches, launches_otherwise };
+constexpr int none = -1;
+
+// `first` and `second` number the arguments that the role needs: output and size, or destination and source.
+struct Observed {
+  const char* name;
+  Role role;
+  int first = none, second = none;
+};
+
+constexpr std::array observed = std::to_array<Observed>({
+    {"cudaMalloc", Role::allocates, 0, 1},
+    {"cudaMallocAsync", Role::allocates, 0, 1},
+    {"cudaMallocFromPoolAsync", Role::allocates, 0, 1},
+    {"cudaMallocPitch", Role::allocates, 0},
+    {"cudaMalloc3D", Role::allocates, 0},
+    {"cudaMallocArray", Role::allocates, 0},
+    {"cudaMalloc3DArray", Role::allocates, 0},
+    {"cudaMallocMipmappedArray", Role::allocates, 0},
+    {"cudaGetSymbolAddress", Role::allocates, 0},
+    {"cudaHostGetDevicePointer", Role::allocates, 0},
+    {"cudaMallocManaged", Role::allocates_host, 0, 1},
+    {"cudaMallocHost", Role::allocates_host, 0, 1},
+    {"cudaHostAlloc", Role::allocates_host, 0, 1},
+    {"cudaFree", Role::frees},
+    {"cudaFreeAsync", Role::frees},
+    {"cudaFreeHost", Role::frees},
+    {"cudaFreeArray", Role::frees},
+    {"cudaFreeMipmappedArray", Role::frees},
+    {"cudaMemcpy", Role::copies, 0, 1},
+    {"cudaMemcpyAsync", Role::copies, 0, 1},
+    {"cudaMemcpyPeer", Role::copies, 0, 2},
+    {"cudaMemcpyPeerAsync", Role::copies, 0, 2},
+    {"cudaMemcpy2D", Role::copies, 0, 2},
+    {"cudaMemcpy2DAsync", Role::copies, 0, 2},
+    {"cudaMemcpy2DToArray", Role::copies, 0, 3},
+    {"cudaMemcpy2DToArrayAsync", Role::copies, 0, 3},
+    {"cudaMemcpy2DFromArray", Role::copies, 0, 2},
+    {"cudaMemcpy2DFromArrayAsync", Role::copies, 0, 2},
+    {"cudaMemcpyToArray", Role::copies, 0, 3},
+    {"cudaMemcpyFromArray", Role::copies, 0, 1},
+    {"cudaMemcpyToSymbol", Role::copies, none, 1},
+    {"cudaMemcpyToSymbolAsync", Role::copies, none, 1},
+    {"cudaMemcpyFromSymbol", Role::copies, 0},
+    {"cudaMemcpyFromSymbolAsync", Role::copies, 0},
+    {"cudaMemcpy3D", Role::copies},
+    {"cudaMemcpy3DAsync", Role::copies},
+    {"cudaMemset", Role::sets, 0},
+    {"cudaMemsetAsync", Role::sets, 0},
+    {"cudaMemset2D", Role::sets, 0},
+    {"cudaMemset2DAsync", Role::sets, 0},
+    {"cudaMemset3D", Role::sets},
+    {"cudaMemset3DAsync", Role::sets},
+    {"__cudaLaunchKernel", Role::launches},
+    {"cudaLaunchKernel", Role::launches},
+    {"cudaLaunchCooperativeKernel", Role::launches},
+    {"cudaLaunchKernelExC", Role::launches_otherwise},
+    {"cudaGraphLaunch", Role::launches_otherwise},
+    {"cudaHostRegister", Role::named},
+    {"cudaHostUnregister", Role::named},
+    {"cudaDeviceSynchronize", Role::named},
+    {"cudaStreamSynchronize", Role::named},
+    {"cudaEventSynchronize", Role::named},
+    {"cudaDeviceReset", Role::named},
+    {"cudaGraphAddKernelNode", Role::named},
+});
+
+// None of these functions takes a floating-point argument or more than this many words, so one signature passes any of
+// their calls on: a word that the caller did not give is copied and never read.
+using Word = uint64_t;
+using Words = std::array<Word, 14>;
+
+// A dim3 is passed as two words.
+checker::Shape shape_in(const Words& words) {
+  const auto dimensions = [&](size_t at) {
+    return facts::Dim3{static_cast<uint32_t>(words[at]), static_cast<uint32_t>(words[at] >> 32),
+                       static_cast<uint32_t>(words[at + 1])};
+  };
+  return {dimensions(1), dimensions(3), static_cast<uint32_t>(words[6])};
+}
+
+void after(const Observed& function, const Words& words, int status) {
+  using Kind = checker::Work::Kind;
+  const Word first = function.first == none ? 0 : words[function.first],
+             second = function.second == none ? 0 : words[function.second];
+  if (function.role == Role::allocates || function.role == Role::allocates_host)
+    checker::note_output(status, reinterpret_cast<const void*>(first), second, function.role == Role::allocates_host);
+  if (status == 0 || checker::is_failure_handled()) return;
+  switch (function.role) {
+    case Role::frees: checker::note_refused_free(words[0], status); break;
+    case Role::copies: checker::note_refused_transfer(Kind::copy, first, second, status); break;
+    case Role::sets: checker::note_refused_transfer(Kind::set, first, 0, status); break;
+    case Role::launches: checker::note_refused_launch(shape_in(words), status); break;
+    case Role::launches_otherwise: checker::note_refused_launch(std::nullopt, status); break;
+    default: break;
+  }
+}
+
+template <size_t index, class... Args>
+int observe(Args... args) {
+  const auto original = reinterpret_cast<int (*)(Args...)>(detoured_function);
+  const checker::CallScope scope(observed[index].name, __builtin_return_address(0));
+  const int status = original(args...);
+  try {
+    if (scope.is_outermost()) after(observed[index], {args...}, status);
+  } catch (const std::exception& error) {
+    report_exception(error);
+  }
+  return status;
+}
+
+template <size_t... index>
+const void* handler_at(size_t wanted, std::index_sequence<index...> /*all*/) {
+  static constexpr std::array handlers = {
+      &observe<index, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word>...};
+  return reinterpret_cast<const void*>(handlers[wanted]);
+}
+
+}  // namespace
+
+const void* observer_of(std::string_view function) {
+  if (function.ends_with("_ptsz") || function.ends_with("_ptds")) function.remove_suffix(5);
+  const auto* const found = std::ranges::find(observed, function, &Observed::name);
+  return found == observed.end() ? nullptr
+                                 : handler_at(found - observed.begin(), std::make_index_sequence<observed.size()>());
+}
+
+}  // namespace cuwhy::layer

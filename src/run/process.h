@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "run/program.h"
+
+namespace cuwhy::run {
+
+struct Ending {
+  int status = 0;  // as a shell gives it: 128 plus the number of a signal
+  int signal = 0;
+
+  bool is_crash() const;
+};
+
+// Runs the program to its end, and then waits while `others_remain`. Signals that would end us go to the program, so
+// that we live to report.
+Outcome<Ending> run_to_end(const std::string& path, const std::vector<std::string>& arguments,
+                           const std::vector<std::string>& environment, const std::function<bool()>& others_remain);
+
+}  // namespace cuwhy::run
