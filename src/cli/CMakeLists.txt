@@ -2,10 +2,12 @@ add_executable(cuwhy
   main.cpp
   output.cpp
   run.cpp
+  setup_commands.cpp
 )
 target_compile_definitions(cuwhy PRIVATE CUWHY_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_link_libraries(cuwhy PRIVATE
+  cuwhy_doctor
   cuwhy_report
   cuwhy_run
 )

@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/run.h"
+#include "cli/setup_commands.h"
 
 namespace cuwhy::cli {
 namespace {
@@ -10,6 +11,8 @@ namespace {
 std::vector<Command> commands() {
   std::vector<Command> all;
   all.push_back(run_command());
+  all.push_back(inspect_command());
+  all.push_back(doctor_command());
   return all;
 }
 

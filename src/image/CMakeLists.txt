@@ -1,3 +1,4 @@
 cuwhy_library(image
-  SOURCES contents.cpp cubin.cpp device_code.cpp elf.cpp embedded_ptx.cpp fatbin.cpp line_table.cpp memory.cpp module.cpp ptx_inside.cpp
+  SOURCES contents.cpp cubin.cpp device_code.cpp elf.cpp embedded_ptx.cpp fatbin.cpp line_table.cpp loader.cpp memory.cpp
+    module.cpp ptx_inside.cpp root.cpp
   USES cuwhy_support cuwhy_target ${CUWHY_LIB_lz4} ${CUWHY_LIB_zstd})

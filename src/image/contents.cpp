@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <utility>
 
 #include "image/bytes.h"
 #include "image/elf.h"
@@ -42,6 +41,9 @@ class Finder {
 
   void add(Result<Module> module, Role role) {
     if (!module) return note_damage(module.error());
+    for (const Entry& entry : module->entries) {
+      if (const auto possible = check_size(entry); !possible) return note_damage(possible.error());
+    }
     module->role = role;
     contents_.modules.push_back(std::move(*module));
   }
@@ -86,7 +88,10 @@ class Finder {
       if (!module) return note_damage(module.error());
       at += module->size;
       add(std::move(module), role);
-      if (at - released > kWindow) done_with_(bytes.substr(std::exchange(released, at), kWindow * 64));
+      if (at - released > kWindow) {
+        done_with_(bytes.substr(released, at - released));
+        released = at;
+      }
     }
     done_with_(bytes.substr(released));
   }

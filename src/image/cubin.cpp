@@ -8,7 +8,7 @@ namespace {
 constexpr uint8_t kKernelSymbol = 0x10;
 constexpr uint32_t kOldExactFlag = 0x800, kNewExactFlag = 0x8;
 constexpr uint8_t kExactAttribute = 9;
-constexpr uint64_t kSourceSmInNote = 26;
+constexpr uint64_t kSourceSmInNote = 26, kToolkitInNote = 28;
 
 // A record holds its value, or in the sized format the length of the data that follows.
 uint16_t find_attribute(std::string_view records, uint8_t wanted) {
@@ -44,11 +44,26 @@ target::Arch Cubin::arch() const {
   return {sm, exact ? target::Arch::Scope::exact : target::Arch::Scope::portable};
 }
 
+std::string_view Cubin::note() const {
+  const Elf::Section* section = elf_.find_section(".note.nv.cuinfo");
+  return section ? section->bytes : "";
+}
+
 uint32_t Cubin::source_sm() const {
   if (has_old_abi()) return elf_.header().e_flags >> 16 & 0xff;
-  const Elf::Section* note = elf_.find_section(".note.nv.cuinfo");
-  if (!note) note = elf_.find_section(".note.nv.cuver");
-  return read<uint16_t>(note ? note->bytes : "", kSourceSmInNote).value_or(arch().sm);
+  return read<uint16_t>(note(), kSourceSmInNote).value_or(arch().sm);
+}
+
+uint32_t Cubin::toolkit() const {
+  const uint8_t version = has_old_abi() ? elf_.header().e_version : read<uint8_t>(note(), kToolkitInNote).value_or(0);
+  return version < 10 ? 0 : version / 10 * 1000 + version % 10 * 10;
+}
+
+bool Cubin::is_device_runtime() const {
+  bool marked = false;
+  elf_.for_each_symbol(SHT_SYMTAB,
+                       [&](std::string_view name, const Elf64_Sym&) { marked |= name == kDeviceRuntimeMark; });
+  return marked;
 }
 
 std::vector<std::string_view> Cubin::kernels() const {

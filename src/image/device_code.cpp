@@ -1,7 +1,6 @@
 #include "image/device_code.h"
 
 #include <algorithm>
-#include <cctype>
 #include <set>
 
 #include "image/bytes.h"
@@ -21,9 +20,6 @@ struct Wrapper {
   const void* fatbin;
   const void* units;  // if linked: the fat binaries that went into the link, up to a null
 };
-
-// A variable that only libcudadevrt has. nvcc offers that library to every -rdc link.
-constexpr std::string_view kDeviceRuntimeMark = "__CNPRT_VERSION_NUMBER__";
 
 Result<DeviceCode> ptx_of(const Entry& entry) {
   std::string buffer;
@@ -81,15 +77,14 @@ bool is_needed(const Module& unit, const std::set<std::string_view>& wanted) {
   std::string buffer;
   const auto cubin = unpack(*entry, buffer).and_then(Cubin::parse);
   if (!cubin) return true;
-  bool called = false, has_variables = false, device_runtime = false;
+  bool called = false, has_variables = false;
   cubin->elf().for_each_symbol(SHT_SYMTAB, [&](std::string_view name, const Elf64_Sym& symbol) {
     if (symbol.st_shndx == SHN_UNDEF || name.empty()) return;
     const unsigned type = ELF64_ST_TYPE(symbol.st_info);
     called |= wanted.contains(name);
     has_variables |= type != STT_FUNC && ELF64_ST_BIND(symbol.st_info) == STB_GLOBAL;
-    device_runtime |= name == kDeviceRuntimeMark;
   });
-  return called || (!device_runtime && (has_variables || !cubin->kernels().empty()));
+  return called || (!cubin->is_device_runtime() && (has_variables || !cubin->kernels().empty()));
 }
 
 // A program linked with -rdc has machine code for the whole, but its PTX stays with the units. Where the whole does not

@@ -6,6 +6,8 @@
 #include <lz4.h>
 #include <zstd.h>
 
+#include <algorithm>
+
 #include "image/bytes.h"
 #include "support/text.h"
 
@@ -52,21 +54,10 @@ Entry describe(const EntryHeader& header, std::string_view payload) {
   return entry;
 }
 
-bool unpack_lz4(const Entry& entry, std::string& out) {
-  constexpr uint64_t kBestRatio = 255;
-  if (entry.stored.size() > kLargestEntry || entry.size > entry.stored.size() * kBestRatio) return false;
-  out.resize(entry.size);
-  return LZ4_decompress_safe(entry.stored.data(), out.data(), entry.stored.size(), out.size()) ==
-         static_cast<int>(out.size());
-}
-
-bool unpack_zstd(const Entry& entry, std::string& out) {
-  const uint64_t declared = ZSTD_getFrameContentSize(entry.stored.data(), entry.stored.size());
-  constexpr uint64_t kBestRatio = ZSTD_BLOCKSIZE_MAX / 4;
-  if (declared != entry.size && declared != ZSTD_CONTENTSIZE_UNKNOWN) return false;
-  if (entry.size > entry.stored.size() * kBestRatio) return false;
-  out.resize(entry.size);
-  return ZSTD_decompress(out.data(), out.size(), entry.stored.data(), entry.stored.size()) == out.size();
+tl::unexpected<std::string> wrong_size(const Entry& entry) {
+  return failure(
+      fmt::format("an entry of a fat binary does not unpack to the {} bytes that it claims, so it is damaged",
+                  grouped(entry.size)));
 }
 
 }  // namespace
@@ -94,18 +85,32 @@ Result<Module> parse_fatbin(std::string_view bytes) {
   return module;
 }
 
+Result<void> check_size(const Entry& entry) {
+  if (entry.compression == Entry::Compression::none || entry.kind == Entry::Kind::other) return {};
+  if (std::max<uint64_t>(entry.size, entry.stored.size()) > kLargestEntry) {
+    return failure(fmt::format("an entry of a fat binary claims to unpack to {} bytes, over the limit of 1 GiB",
+                               grouped(entry.size)));
+  }
+  const bool zstd = entry.compression == Entry::Compression::zstd;
+  const uint64_t best_ratio = zstd ? ZSTD_BLOCKSIZE_MAX / 4 : 255;
+  const uint64_t declared = zstd ? ZSTD_getFrameContentSize(entry.stored.data(), entry.stored.size()) : entry.size;
+  if (entry.size > entry.stored.size() * best_ratio ||
+      (declared != entry.size && declared != ZSTD_CONTENTSIZE_UNKNOWN)) {
+    return wrong_size(entry);
+  }
+  return {};
+}
+
 Result<std::string_view> unpack(const Entry& entry, std::string& buffer) {
   std::string_view content = entry.stored;
+  if (entry.kind == Entry::Kind::other) return failure("an entry of a fat binary is neither a cubin nor PTX");
   if (entry.compression != Entry::Compression::none) {
-    if (entry.size > kLargestEntry) {
-      return failure(fmt::format("an entry of a fat binary claims to unpack to {} bytes, over the limit of 1 GiB",
-                                 grouped(entry.size)));
-    }
-    if (!(entry.compression == Entry::Compression::lz4 ? unpack_lz4 : unpack_zstd)(entry, buffer)) {
-      return failure(
-          fmt::format("an entry of a fat binary does not unpack to the {} bytes that it claims, so it is damaged",
-                      grouped(entry.size)));
-    }
+    if (const auto possible = check_size(entry); !possible) return failure(possible.error());
+    buffer.resize(entry.size);
+    const size_t size = entry.compression == Entry::Compression::zstd
+                            ? ZSTD_decompress(buffer.data(), buffer.size(), content.data(), content.size())
+                            : LZ4_decompress_safe(content.data(), buffer.data(), content.size(), buffer.size());
+    if (size != entry.size) return wrong_size(entry);
     content = buffer;
   }
   return entry.kind == Entry::Kind::ptx ? string_at(content) : content;

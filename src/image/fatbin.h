@@ -18,6 +18,9 @@ inline bool starts_fatbin(std::string_view bytes) { return bytes.starts_with(kFa
 // The fat binary at the start of `bytes`.
 Result<Module> parse_fatbin(std::string_view bytes);
 
+// Whether the size that an entry claims is possible and within the limit. Nothing is unpacked.
+Result<void> check_size(const Entry& entry);
+
 // An entry's cubin or PTX text. The result points into the image, or into `buffer` if the entry was compressed.
 Result<std::string_view> unpack(const Entry& entry, std::string& buffer);
 

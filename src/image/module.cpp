@@ -56,6 +56,8 @@ Result<Module> parse_cubin(std::string_view bytes) {
 
 bool loads(const Entry& entry, const Machine& machine) {
   const std::optional<target::Driver>& driver = machine.driver;
+  constexpr uint32_t kFirstWithZstd = 12040;
+  if (driver && driver->cuda < kFirstWithZstd && entry.compression == Entry::Compression::zstd) return false;
   if (entry.kind == Entry::Kind::cubin) {
     return !machine.force_jit && target::runs_natively(entry.arch, machine.gpu, driver ? driver->cuda : 0);
   }

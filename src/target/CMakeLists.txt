@@ -1,1 +1,1 @@
-cuwhy_library(target SOURCES arch.cpp drivers.cpp gpus.cpp statuses.cpp USES cuwhy_support)
+cuwhy_library(target SOURCES arch.cpp drivers.cpp gpus.cpp jetson.cpp jit.cpp statuses.cpp USES cuwhy_support)

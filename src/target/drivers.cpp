@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "support/text.h"
+#include "target/jetson.h"
 
 namespace cuwhy::target {
 namespace {
@@ -71,6 +72,12 @@ const Driver* first_driver_for_gpu(uint32_t sm) {
     if (known == sm) return first_driver_for_ptx(ptx);
   }
   return nullptr;
+}
+
+std::optional<Driver> last_driver_for_gpu(uint32_t sm) {
+  if (sm >= 75) return std::nullopt;
+  if (const Gpu gpu = gpu_with_capability(sm); gpu.tegra) return driver_for_cuda(likely_jetpack(gpu, 0).newest_cuda);
+  return driver_for_cuda(sm < 50 ? 11040 : 13000);
 }
 
 std::string cuda_release(uint32_t cuda) { return fmt::format("{}.{}", cuda / 1000, cuda % 1000 / 10); }

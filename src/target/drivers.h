@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -30,6 +31,9 @@ const Driver* first_driver_for_ptx(uint32_t ptx);
 
 // The oldest driver that knows this capability; null if none does.
 const Driver* first_driver_for_gpu(uint32_t sm);
+
+// The last driver that supports this capability; nothing while new ones still do.
+std::optional<Driver> last_driver_for_gpu(uint32_t sm);
 
 std::string cuda_release(uint32_t cuda);    // "12.4"
 std::string ptx_version(uint32_t ptx);      // "8.4"

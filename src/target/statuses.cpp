@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "target/library_statuses.h"
+
 namespace cuwhy::target {
 namespace {
 
@@ -198,8 +200,8 @@ constexpr auto kRuntime = statuses_with<&Row::runtime>();
 }  // namespace
 
 std::span<const Status> statuses(Api api) {
-  if (api == Api::driver) return kDriver;
-  return kRuntime;
+  const std::span<const Status> tables[] = {kDriver, kRuntime, kCublasStatuses, kCudnnStatuses, kNvjpegStatuses};
+  return tables[static_cast<int>(api)];
 }
 
 const Status* find_status(Api api, int number) {

@@ -5,7 +5,7 @@
 
 namespace cuwhy::target {
 
-enum class Api { driver, runtime };
+enum class Api { driver, runtime, cublas, cudnn, nvjpeg };
 
 struct Status {
   int number = 0;

@@ -1,0 +1,131 @@
+#include "cli/setup_commands.h"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "cli/output.h"
+#include "doctor/doctor.h"
+#include "inspect/render.h"
+
+namespace cuwhy::cli {
+namespace {
+
+constexpr double kProbeSeconds = 30;
+
+Result<image::Root> open_root(const std::string& folder) {
+  if (folder.empty()) return image::Root();
+  std::error_code error;
+  if (!std::filesystem::is_directory(folder, error))
+    return failure(fmt::format("--sysroot {} is not a folder", folder));
+  return image::Root(folder);
+}
+
+// The verdict comes first, also where both streams go to one file.
+void print(const std::string& text, const report::Report& report) {
+  fmt::print("{}", text);
+  std::fflush(stdout);
+  fmt::print(stderr, "{}", to_text(report));
+}
+
+struct InspectOptions {
+  std::vector<std::string> paths;
+  std::string gpu, driver, sysroot, json;
+};
+
+// Without --gpu: this machine's GPU, or the one that the sysroot's files name.
+std::optional<inspect::Platform> own_platform(const image::Root& root, const std::optional<target::Driver>& driver) {
+  doctor::Setup setup(root);
+  if (root.is_this_machine()) setup.ask_driver(kProbeSeconds);
+  return driver && setup.gpu ? inspect::make_platform(*setup.gpu, driver, &root) : setup.platform();
+}
+
+int run_inspect(const InspectOptions& options) {
+  const auto root = open_root(options.sysroot);
+  if (!root) return give_up(root.error());
+  inspect::Inspection inspection;
+  if (!options.driver.empty()) {
+    const auto driver = target::find_driver(options.driver);
+    if (!driver) return give_up(driver.error());
+    inspection.driver = *driver;
+  }
+  if (options.gpu.empty()) {
+    inspection.platform = own_platform(*root, inspection.driver);
+  } else {
+    const auto gpu = target::find_gpu(options.gpu);
+    if (!gpu) return give_up(gpu.error());
+    inspection.platform = inspect::make_platform(*gpu, inspection.driver, root->is_this_machine() ? nullptr : &*root);
+  }
+  inspection.collection = inspect::collect(options.paths, *root, doctor::environment("LD_LIBRARY_PATH"));
+  const report::Report report = inspection.report();
+  print(inspection.to_text(), report);
+  return save_json(options.json, report, inspection.to_json());
+}
+
+struct DoctorOptions {
+  std::string compare, sysroot, json;
+  double seconds = kProbeSeconds;
+};
+
+std::string differences_text(const std::vector<doctor::Difference>& differences, const std::string& other) {
+  if (differences.empty()) return fmt::format("Nothing differs from {}.\n", other);
+  std::string text = fmt::format("What differs from {}:\n", other);
+  const auto shown = [](const std::string& value) { return value.empty() ? "(none)" : report::printable(value); };
+  for (const auto& [key, here, there] : differences) {
+    text += fmt::format("  {}\n    here:  {}\n    there: {}\n", report::printable(key), shown(here), shown(there));
+  }
+  return text;
+}
+
+int run_doctor(const DoctorOptions& options) {
+  const auto root = open_root(options.sysroot);
+  if (!root) return give_up(root.error());
+  if (!(options.seconds > 0)) return give_up("--timeout must be more than 0 seconds");
+  const auto other = options.compare.empty() ? doctor::Description{} : doctor::load_description(options.compare);
+  if (!other) return give_up(other.error());
+
+  const doctor::Diagnosis diagnosis = doctor::examine(*root, options.seconds);
+  nlohmann::ordered_json extra = {{"summary", {{"gpu", diagnosis.has_gpu}, {"verdict", diagnosis.verdict}}},
+                                  {"machine", to_json(diagnosis.description)}};
+  std::string details = to_text(diagnosis.description);
+  if (!options.compare.empty()) {
+    const std::vector<doctor::Difference> differences = compare(diagnosis.description, *other);
+    details = differences_text(differences, report::printable(options.compare));
+    extra["differences"] = nlohmann::ordered_json::array();
+    for (const auto& [key, here, there] : differences)
+      extra["differences"].push_back({{"fact", key}, {"here", here}, {"there", there}});
+  }
+  print(fmt::format("{}\n\n{}\n", diagnosis.verdict, details), diagnosis.report);
+  return save_json(options.json, diagnosis.report, extra);
+}
+
+}  // namespace
+
+Command inspect_command() {
+  const auto options = std::make_shared<InspectOptions>();
+  return {
+      "inspect",
+      "Say whether a program and its libraries carry code for a GPU",
+      {{"paths", "PATH", "Programs, libraries, archives, objects, fat binaries, cubins, wheels or folders",
+        &options->paths, true},
+       {"--gpu", "NAME", "Such as orin, h100 or sm_87; by default this machine's, or a table of all", &options->gpu},
+       {"--driver", "VERSION", "The driver's version (550) or its CUDA release (12.4)", &options->driver},
+       {"--sysroot", "FOLDER", "Look for libraries in this copy of another machine's files", &options->sysroot},
+       {"--json", "FILE", "Also write the report as JSON", &options->json}},
+      [options] { return run_inspect(*options); }};
+}
+
+Command doctor_command() {
+  const auto options = std::make_shared<DoctorOptions>();
+  return {"doctor",
+          "Say whether this machine's CUDA set-up is sound",
+          {{"--compare", "OTHER.json", "List what differs from the machine that wrote this report", &options->compare},
+           {"--timeout", "SECONDS", "The time limit for each thing that is tried; 30 by default", &options->seconds},
+           {"--sysroot", "FOLDER", "Examine this copy of another machine's files, and try nothing", &options->sysroot},
+           {"--json", "FILE", "Also write the report as JSON", &options->json}},
+          [options] { return run_doctor(*options); }};
+}
+
+}  // namespace cuwhy::cli
