@@ -8,6 +8,7 @@ target_compile_definitions(cuwhy PRIVATE CUWHY_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_link_libraries(cuwhy PRIVATE
   cuwhy_doctor
+  cuwhy_explain
   cuwhy_report
   cuwhy_run
 )

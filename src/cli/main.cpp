@@ -13,6 +13,7 @@ std::vector<Command> commands() {
   all.push_back(run_command());
   all.push_back(inspect_command());
   all.push_back(doctor_command());
+  all.push_back(explain_command());
   return all;
 }
 

@@ -8,6 +8,7 @@
 
 #include "cli/output.h"
 #include "doctor/doctor.h"
+#include "explain/explain.h"
 #include "inspect/render.h"
 
 namespace cuwhy::cli {
@@ -101,6 +102,17 @@ int run_doctor(const DoctorOptions& options) {
   return save_json(options.json, diagnosis.report, extra);
 }
 
+// A message may come as several words.
+int run_explain(const std::vector<std::string>& words) {
+  auto text = words.empty() ? explain::list_kinds() : explain::explain(fmt::format("{}", fmt::join(words, " ")));
+  if (!text && words.size() > 1)
+    text = explain::explain_call(words[0], fmt::format("{}", fmt::join(words.begin() + 1, words.end(), " ")));
+  if (!text)
+    return give_up(text.error(), "`cuwhy explain` lists the kinds; a status goes by its name, number or message");
+  fmt::print("{}", *text);
+  return 0;
+}
+
 }  // namespace
 
 Command inspect_command() {
@@ -126,6 +138,15 @@ Command doctor_command() {
            {"--sysroot", "FOLDER", "Examine this copy of another machine's files, and try nothing", &options->sysroot},
            {"--json", "FILE", "Also write the report as JSON", &options->json}},
           [options] { return run_doctor(*options); }};
+}
+
+Command explain_command() {
+  const auto words = std::make_shared<std::vector<std::string>>();
+  return {"explain",
+          "Explain a kind of finding, or a status of CUDA, cuBLAS, cuDNN or nvJPEG",
+          {{"code", "[FUNCTION] CODE", "Such as out-of-bounds, 700, cudaErrorInvalidValue, or `nvjpegEncodeImage 6`",
+            words.get()}},
+          [words] { return run_explain(*words); }};
 }
 
 }  // namespace cuwhy::cli

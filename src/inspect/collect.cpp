@@ -80,7 +80,7 @@ class Collector {
     if (bundled && !wheel && (!may_hold_code(path, bytes) || is_driver(image::file_name(path)))) return;
     if (bundled) bundled_names_.insert(image::file_name(path));
     if (!seen_.insert(real).second) return;
-    if (wheel) return add_wheel(path, bytes);
+    if (wheel) return add_wheel(path, *file);
     if (!may_hold_code(path, bytes) && !image::is_binary(bytes)) {
       return give_up(path, "it is not a program, library, archive, object, fat binary, cubin, wheel or .ptx file",
                      "for a script, give the folder of its Python environment");
@@ -88,8 +88,8 @@ class Collector {
     if (const auto* needs = add(path, bytes)) starts_.push_back({real, *needs, bundled});
   }
 
-  void add_wheel(const std::string& wheel, std::string_view bytes) {
-    const auto done = for_each_member(bytes, [&](std::string_view name, const Result<std::string_view>& member) {
+  void add_wheel(const std::string& wheel, const MappedFile& file) {
+    const auto done = for_each_member(file, [&](std::string_view name, const Result<std::string_view>& member) {
       const std::string path = fmt::format("{}/{}", wheel, name);
       if (!member) return give_up(path, member.error());
       bundled_names_.insert(image::file_name(path));

@@ -88,6 +88,8 @@ Judgement judge(const Binary& binary, const image::Machine& machine) {
     judgement = {.verdict = Verdict::none, .missing = judgement.native + judgement.jit + judgement.missing};
   }
   if (judgement.verdict != Verdict::none || !machine.driver) return judgement;
+  // That CUDA 13.2 lets an Orin run desktop code is no reason to blame the driver for a build that is not for it.
+  if (judge_code(binary, {machine.gpu, std::nullopt, machine.force_jit}).verdict == Verdict::none) return judgement;
   const auto last = target::last_driver_for_gpu(machine.gpu.sm);
   for (const target::Driver& driver : target::known_drivers()) {
     if (driver.cuda <= machine.driver->cuda || (last && driver.cuda > last->cuda)) continue;

@@ -14,7 +14,6 @@
 #include "image/bytes.h"
 #include "image/contents.h"
 #include "inspect/binary.h"
-#include "support/files.h"
 #include "support/text.h"
 
 namespace cuwhy::inspect {
@@ -150,8 +149,9 @@ bool may_hold_code(std::string_view name, std::string_view head) {
   return (image::is_binary(head) && !other_kind_of_elf) || name.ends_with(".ptx");
 }
 
-Result<void> for_each_member(std::string_view zip,
+Result<void> for_each_member(const MappedFile& wheel,
                              const std::function<void(std::string_view, Result<std::string_view>)>& visit) {
+  const std::string_view zip = wheel.bytes();
   auto directory = find_directory(zip);
   if (!directory) return failure("its table of members is missing, so it is cut short or damaged");
   uint64_t packed_left = zip.size(), unpacked_left = zip.size() * kLargestRatio + kAllowance;

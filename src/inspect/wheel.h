@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "support/result.h"
+#include "support/files.h"
 
 namespace cuwhy::inspect {
 
@@ -15,7 +15,7 @@ bool may_hold_code(std::string_view name, std::string_view head);
 
 // Visits each member of a wheel, or any zip file, that may hold code, or says why it cannot be unpacked. The bytes are
 // mapped from a temporary file. Fails if the archive's directory is damaged.
-Result<void> for_each_member(std::string_view zip,
+Result<void> for_each_member(const MappedFile& wheel,
                              const std::function<void(std::string_view name, Result<std::string_view> bytes)>& visit);
 
 }  // namespace cuwhy::inspect

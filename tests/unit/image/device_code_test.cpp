@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include <cstring>
+#include <random>
 
 #include "image/elf.h"
 #include "image/fatbin.h"
@@ -133,6 +134,20 @@ TEST(DeviceCode, EveryTruncationIsAnError) {
   for (size_t size = 0; size < mixed_fatbin().size(); size += 7) {
     EXPECT_FALSE(device_code(mixed_fatbin().substr(0, size), target::gpu_with_capability(80))) << size;
   }
+}
+
+TEST(DeviceCode, DamageGivesCodeOrAReason) {
+  const std::string sound = nvcc("-fatbin -lineinfo -gencode arch=compute_90,code=sm_90 scale.cu").bytes();
+  std::mt19937 random(1);
+  size_t refused = 0;
+  for (int round = 0; round < 3000; ++round) {
+    std::string damaged = sound;
+    for (int hits = 0; hits < 8; ++hits) damaged[random() % damaged.size()] = static_cast<char>(random());
+    const auto code = device_code(damaged, target::gpu_with_capability(90));
+    refused += !code;
+    EXPECT_TRUE(code ? code->units.empty() == (code->kind != Kind::ptx) : !code.error().empty()) << round;
+  }
+  EXPECT_GT(refused, 0U);
 }
 
 TEST(DeviceCode, ALyingUnpackedSizeIsAnError) {
