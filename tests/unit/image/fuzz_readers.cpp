@@ -2,6 +2,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cstdlib>
+
 #include "image/device_code.h"
 #include "image/ptx_inside.h"
 #include "inspect/advice.h"
@@ -23,7 +25,7 @@ void read_every_way(std::string_view bytes) {
 void read_as_wheel(std::string_view bytes) {
   const int file = memfd_create("wheel", 0);
   const std::string path = "/proc/self/fd/" + std::to_string(file);
-  write_file(path, bytes).value();
+  if (!write_file(path, bytes)) std::abort();
   inspect::for_each_member(MappedFile::open(path).value(), [](std::string_view,
                                                               const Result<std::string_view>& member) {
     if (member) read_every_way(*member);
