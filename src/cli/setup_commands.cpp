@@ -24,11 +24,14 @@ Result<image::Root> open_root(const std::string& folder) {
   return image::Root(folder);
 }
 
-// The verdict comes first, also where both streams go to one file.
-void print(const std::string& text, const report::Report& report) {
+// The file is written first, in case the output is cut off by a pipe. The verdict comes before the findings.
+int publish(const std::string& text, const report::Report& report, const std::string& json_path,
+            const nlohmann::ordered_json& extra) {
+  const int status = save_json(json_path, report, extra);
   fmt::print("{}", text);
   std::fflush(stdout);
   fmt::print(stderr, "{}", to_text(report));
+  return status;
 }
 
 struct InspectOptions {
@@ -60,9 +63,7 @@ int run_inspect(const InspectOptions& options) {
     inspection.platform = inspect::make_platform(*gpu, inspection.driver, root->is_this_machine() ? nullptr : &*root);
   }
   inspection.collection = inspect::collect(options.paths, *root, doctor::environment("LD_LIBRARY_PATH"));
-  const report::Report report = inspection.report();
-  print(inspection.to_text(), report);
-  return save_json(options.json, report, inspection.to_json());
+  return publish(inspection.to_text(), inspection.report(), options.json, inspection.to_json());
 }
 
 struct DoctorOptions {
@@ -98,8 +99,7 @@ int run_doctor(const DoctorOptions& options) {
     for (const auto& [key, here, there] : differences)
       extra["differences"].push_back({{"fact", key}, {"here", here}, {"there", there}});
   }
-  print(fmt::format("{}\n\n{}\n", diagnosis.verdict, details), diagnosis.report);
-  return save_json(options.json, diagnosis.report, extra);
+  return publish(fmt::format("{}\n\n{}\n", diagnosis.verdict, details), diagnosis.report, options.json, extra);
 }
 
 // A message may come as several words.

@@ -15,8 +15,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The driver's own libraries are full of code for every GPU that it supports, and are none of the program's doing.
-bool is_driver(const std::string& name) { return name.starts_with("libcuda.so") || name.starts_with("libnvidia-"); }
+// The code in the driver's and the profiler's libraries has no bearing on whether a program runs.
+bool is_beside_the_point(const std::string& name) {
+  constexpr std::string_view kPrefixes[] = {"libcuda.so", "libnvidia-", "libcupti", "libcheckpoint.so"};
+  return std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
+}
 
 class Collector {
  public:
@@ -77,7 +80,7 @@ class Collector {
     if (!file) return collection_.obstacles.push_back({file.error()});
     const std::string_view bytes = file->bytes();
     const bool wheel = is_zip(bytes) && (!bundled || path.ends_with(".whl"));
-    if (bundled && !wheel && (!may_hold_code(path, bytes) || is_driver(image::file_name(path)))) return;
+    if (bundled && !wheel && (!may_hold_code(path, bytes) || is_beside_the_point(image::file_name(path)))) return;
     if (bundled) bundled_names_.insert(image::file_name(path));
     if (!seen_.insert(real).second) return;
     if (wheel) return add_wheel(path, *file);
@@ -110,7 +113,7 @@ class Collector {
 
   void follow(const Start& start) {
     const auto is_present = [&](const std::string& name) {
-      return is_driver(name) || (start.bundled && bundled_names_.contains(name));
+      return is_beside_the_point(name) || (start.bundled && bundled_names_.contains(name));
     };
     if (!start.installed) {  // pip brings its other libraries, so this machine's say nothing
       for (const std::string& name : start.needs.libraries) {
