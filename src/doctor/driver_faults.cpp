@@ -166,7 +166,7 @@ Suspicion hidden(const Setup& setup) {
   const bool is_number = std::from_chars(first.begin(), first.end(), index).ec == std::errc();
   const bool surely =
       is_number ? known > 0 && index >= known : !first.starts_with("GPU-") && !first.starts_with("MIG-");
-  const bool probably = !(is_number && index < std::max<size_t>(known, 1)) && status_is(setup, CUDA_ERROR_NO_DEVICE);
+  const bool probably = (!is_number || index >= std::max<size_t>(known, 1)) && status_is(setup, CUDA_ERROR_NO_DEVICE);
   if (!surely && !probably) return {};
   return fault("gpus-hidden", fmt::format("CUDA_VISIBLE_DEVICES is `{}`, which hides every GPU", list),
                "unset it, or list GPUs by their numbers from 0");
@@ -175,7 +175,8 @@ Suspicion hidden(const Setup& setup) {
 std::string group_of(const Setup& setup, const std::string& device) {
   struct stat status = {};
   stat(setup.root.outer(setup.root.resolve(device).value_or(device)).c_str(), &status);
-  const std::string groups = setup.root.read("/etc/group"), number = std::to_string(status.st_gid);
+  const std::string groups = setup.root.read("/etc/group");
+  std::string number = std::to_string(status.st_gid);
   for (const std::string_view line : split(groups, '\n')) {
     if (const auto fields = split(line, ':'); fields.size() > 2 && fields[2] == number) return std::string(fields[0]);
   }

@@ -18,7 +18,7 @@ std::optional<T> read(std::string_view bytes, uint64_t offset = 0) {
   const auto part = slice(bytes, offset, sizeof(T));
   if (!part) return std::nullopt;
   T value;
-  std::memcpy(&value, part->data(), sizeof(T));
+  std::memcpy(&value, part->data(), part->size());
   return value;
 }
 

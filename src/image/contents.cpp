@@ -100,15 +100,15 @@ class Finder {
   void search(std::string_view bytes) {
     int false_starts = 0;
     constexpr int kMostFalseStarts = 1000;  // each may have walked a long chain
-    for (size_t at = 0; at < bytes.size() && false_starts < kMostFalseStarts;) {
+    for (size_t at = 0; at < bytes.size();) {
       const std::string_view window = bytes.substr(at, kWindow);
       const size_t end = at + kWindow - kFatbinPrefix.size();
       for (size_t found; (found = bytes.substr(0, end + kFatbinPrefix.size()).find(kFatbinPrefix, at)) < end;) {
         auto module = parse_fatbin(bytes.substr(found));
         const bool real = module && !module->entries.empty();
         at = found + (real ? module->size : 1);
-        if (real) add(std::move(module), Role::in_data);
         if (!module && ++false_starts == kMostFalseStarts) return note_damage("it is full of damaged fat binaries");
+        if (real) add(std::move(module), Role::in_data);
       }
       at = std::max(at, end);
       done_with_(window);

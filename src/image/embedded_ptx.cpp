@@ -64,8 +64,9 @@ void append_locs(std::string& text, const Origin& origin) {
     frames.push_back(row);
   }
   std::vector<std::string> points;
-  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-    std::string point = fmt::format("{} {} 0", (*frame)->file, (*frame)->line);
+  std::ranges::reverse(frames);
+  for (const Row* frame : frames) {
+    std::string point = fmt::format("{} {} 0", frame->file, frame->line);
     if (std::ranges::count(points, point) > 0) continue;  // without columns, it would be its own caller
     text += ".loc " + point;
     if (!points.empty()) text += fmt::format(", function_name {}, inlined_at {}", kNoName, points.back());

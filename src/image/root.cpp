@@ -37,7 +37,7 @@ std::optional<std::string> Root::resolve(const std::string& path) const {
 
 std::optional<std::string> Root::inner(const std::string& outer_path) const {
   std::error_code error;
-  const std::string path = fs::absolute(outer_path, error).string();
+  std::string path = fs::absolute(outer_path, error).string();
   if (is_this_machine()) return path;
   // The file itself may be a link that only makes sense inside the root.
   const std::string folder = Root().resolve(folder_of(path) + "/").value_or(folder_of(path)) + "/";

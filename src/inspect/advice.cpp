@@ -78,7 +78,7 @@ std::string driver_remedy(uint32_t cuda, const Platform& platform) {
   if (!platform.jetpack) {
     const uint32_t present = platform.machine.driver->cuda;
     const target::Driver* first = target::first_driver_for_gpu(platform.machine.gpu.sm);
-    const std::string update = fmt::format("update to {} or newer", to_text(target::driver_for_cuda(cuda)));
+    std::string update = fmt::format("update to {} or newer", to_text(target::driver_for_cuda(cuda)));
     if (first && present < first->cuda) return update;
     return fmt::format("{}, or use a build made with CUDA {}", update, cuda_release(present));
   }

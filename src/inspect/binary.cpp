@@ -73,7 +73,7 @@ class Reader {
     Code code;
     for (const Entry& entry : module.entries) {
       const bool tells_toolkit = !opened_cubin_ && entry.kind == Entry::Kind::cubin && entry.size <= kSmallBinary;
-      if (!open_all_ && !tells_toolkit && !(in_doubt && &entry == &largest)) continue;
+      if (!open_all_ && !tells_toolkit && (!in_doubt || &entry != &largest)) continue;
       const auto opened = open(entry, is_unit);
       if (!opened) return failure(opened.error());
       has_code |= opened->has_code;
