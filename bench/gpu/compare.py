@@ -1,0 +1,63 @@
+#!/usr/bin/env python3
+"""Times kernels.cu bare, under `cuwhy run --check fast` and under compute-sanitizer, and prints a Markdown table."""
+
+import argparse
+import json
+import pathlib
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+
+HERE = pathlib.Path(__file__).resolve().parent
+Timings = dict[str, tuple[float, str]]
+
+
+def measure(*command: str) -> Timings:
+    """Milliseconds and checksum for each kernel."""
+    output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    rows = (line.split() for line in output.splitlines() if not line.startswith("====="))
+    return {name: (float(time), checksum) for name, time, checksum in rows}
+
+
+def fastest(runs: list[Timings]) -> Timings:
+    return {name: min(run[name] for run in runs) for name in runs[0]}
+
+
+def kernels_caught(checked: list[str], program: list[str], report: pathlib.Path) -> set[str]:
+    """Runs the twin in which every result array is too short."""
+    subprocess.run([*checked, "--json", str(report), *program, "--faulty", "--once"], capture_output=True, check=False)
+    return {finding["kernel"] for finding in json.loads(report.read_text())["findings"]}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cuwhy", default=str(HERE.parents[1] / "build" / "cuwhy"))
+    parser.add_argument("--rounds", type=int, default=2, help="bare and checked runs alternate; the fastest counts")
+    args = parser.parse_args()
+    if not shutil.which("compute-sanitizer"):
+        parser.error("compute-sanitizer is not on the PATH")
+
+    with tempfile.TemporaryDirectory() as work:
+        program = [f"{work}/kernels"]
+        subprocess.run(["nvcc", "-O3", "-lineinfo", "-arch=native", HERE / "kernels.cu", "-o", program[0]], check=True)
+        checked = [args.cuwhy, "run", "--device", "gpu", "--check", "fast", "--require-checked"]
+        rounds = [(measure(*program), measure(*checked, *program)) for _ in range(args.rounds)]
+        bare, ours = fastest([pair[0] for pair in rounds]), fastest([pair[1] for pair in rounds])
+        peer = measure("compute-sanitizer", *program, "--once")
+        caught = kernels_caught(checked, program, pathlib.Path(work, "report.json"))
+
+    print("| Kernel | Bare, ms | cuwhy | compute-sanitizer |\n|---|--:|--:|--:|")
+    for name, (time, _) in bare.items():
+        print(f"| `{name}` | {time:.3f} | {ours[name][0] / time:.2f}× | {peer[name][0] / time:.0f}× |")
+    means = [statistics.geometric_mean(other[name][0] / bare[name][0] for name in bare) for other in (ours, peer)]
+    print(f"| **Geometric mean** | | **{means[0]:.2f}×** | **{means[1]:.0f}×** |")
+    wrong = [f"{name}: another result when checked" for name in bare if ours[name][1] != bare[name][1]]
+    wrong += [f"{name}: its planted fault was missed" for name in bare if name not in caught]
+    print("\n".join(wrong) or "Results are unchanged, and every planted fault was found.", file=sys.stderr)
+    return 1 if wrong else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

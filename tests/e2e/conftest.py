@@ -1,0 +1,104 @@
+"""Builds CUDA programs and runs them under cuwhy. With --device gpu, the same tests run on a real GPU."""
+
+import dataclasses
+import fcntl
+import hashlib
+import json
+import os
+import pathlib
+import subprocess
+
+import pytest
+
+HERE = pathlib.Path(__file__).resolve().parent
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cuwhy-path", default=str(HERE.parents[1] / "build" / "cuwhy"))
+    parser.addoption("--nvcc", default="nvcc")
+    parser.addoption("--device", choices=["cpu", "gpu"], default="cpu")
+
+
+def pytest_runtest_setup(item):
+    for device in ("cpu", "gpu"):
+        if item.get_closest_marker(device) and item.config.getoption("--device") != device:
+            pytest.skip(f"needs --device {device}")
+
+
+@dataclasses.dataclass
+class Outcome:
+    status: int
+    stdout: str
+    stderr: str
+    report: dict
+
+    @property
+    def findings(self):
+        return self.report["findings"]
+
+    @property
+    def summary(self):
+        return self.report["summary"]
+
+    def places(self):
+        return sorted((finding["kind"], finding.get("line", 0)) for finding in self.findings)
+
+    def assert_clean(self):
+        assert (self.status, self.findings, self.stdout.splitlines()[-1:]) == (0, [], ["ok"]), self.stderr
+
+
+@pytest.fixture(scope="session")
+def cuwhy(pytestconfig):
+    """The path of the program under test."""
+    return pathlib.Path(pytestconfig.getoption("--cuwhy-path")).resolve()
+
+
+@pytest.fixture(scope="session")
+def device(pytestconfig):
+    return pytestconfig.getoption("--device")
+
+
+@pytest.fixture(scope="session")
+def nvcc(pytestconfig, cuwhy):
+    """nvcc(*arguments) gives the path of what nvcc makes of them. Builds are kept until a source file changes."""
+    folder = cuwhy.parent / "test-builds"
+    folder.mkdir(exist_ok=True)
+
+    def build(*arguments, suffix=""):
+        key = hashlib.sha256(repr(arguments).encode())
+        for source in (argument for argument in arguments if isinstance(argument, pathlib.Path)):
+            for file in (source, *sorted(source.parent.glob("*.cuh"))):
+                key.update(file.read_bytes())
+        built = folder / (key.hexdigest()[:16] + suffix)
+        with open(f"{built}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not built.exists():
+                draft = built.with_name("draft-" + built.name)
+                command = [pytestconfig.getoption("--nvcc"), *map(str, arguments), "-o", str(draft)]
+                done = subprocess.run(command, capture_output=True, text=True, check=False)
+                assert done.returncode == 0, done.stderr
+                draft.rename(built)
+        return built
+
+    return build
+
+
+@pytest.fixture
+def run(cuwhy, device, tmp_path):
+    """run(*command) runs it under `cuwhy run` and gives the Outcome."""
+
+    def run_checked(*command, options=(), environment=None, cwd=None):
+        report = tmp_path / "report.json"
+        done = subprocess.run(
+            [cuwhy, "run", "--device", device, "--json", report, *options, "--", *command],
+            env=os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")} | (environment or {}),
+            cwd=cwd,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=120,
+            check=False,
+        )
+        return Outcome(done.returncode, done.stdout, done.stderr, json.loads(report.read_text()))
+
+    return run_checked

@@ -1,0 +1,45 @@
+"""The mistakes that people really make. A case's header says what to expect; `<- here` marks where."""
+
+import pathlib
+import re
+import shlex
+
+import pytest
+
+CASES = sorted((pathlib.Path(__file__).resolve().parent / "cases").glob("*.cu"))
+KINDS = {
+    "api-error",
+    "host-pointer-on-device",
+    "invalid-free",
+    "invalid-launch",
+    "invalid-pointer",
+    "leak",
+    "misaligned-access",
+    "out-of-bounds",
+    "use-after-free",
+}
+
+
+def header(case, name):
+    found = re.search(rf"^// {name}: (.*)$", case.read_text(), re.MULTILINE)
+    return [word for word in shlex.split(found[1]) if word != "or"] if found else []
+
+
+def build(nvcc, case, *flags):
+    return nvcc(case, "-g", "-lineinfo", *header(case, "Flags"), *flags)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
+def test_fixed_version_is_silent(run, nvcc, case):
+    run(build(nvcc, case, "-DFIXED", *header(case, "Fixed-flags"))).assert_clean()
+
+
+@pytest.mark.parametrize(
+    "case", [case for case in CASES if KINDS.issuperset(header(case, "Expect"))], ids=lambda case: case.stem
+)
+def test_faulty_version_is_found(run, nvcc, case):
+    outcome = run(build(nvcc, case, *header(case, "Faulty-flags")))
+    marked = {number for number, line in enumerate(case.read_text().splitlines(), 1) if "<- here" in line}
+    assert any(kind in header(case, "Expect") and line in marked for kind, line in outcome.places()), outcome.stderr
+    assert {kind for kind, _ in outcome.places()} <= set(header(case, "Expect")), outcome.stderr
+    assert (outcome.status == 0) == (header(case, "Expect") == ["leak"])
