@@ -1,5 +1,5 @@
-// Times each kernel and prints "name milliseconds checksum". With `--faulty`, each result array is one element short, to
-// show that the checks are on. `--small` shrinks the inputs for the CPU device; `--once` times a single launch.
+// Times each kernel and prints "name milliseconds checksum". With `--faulty`, each result array is one element short,
+// to show that the checks are on. `--small` shrinks the inputs for the CPU device; `--once` times a single launch.
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
@@ -48,7 +48,8 @@ class DeviceArray {
 float random_float(size_t) { return generator() % 1024 / 1024.0F; }
 float4 random_float4(size_t i) { return {random_float(i), random_float(i), random_float(i), random_float(i)}; }
 
-// The median of several timings, each of a few launches in a row. `touched` is how much of the result the kernel writes.
+// The median of several timings, each of a few launches in a row. `touched` is how much of the result the kernel
+// writes.
 template <class T>
 void measure(const char* name, size_t touched, const std::function<void(T*)>& launch) {
   const DeviceArray<T> result(touched - faulty);
@@ -87,7 +88,8 @@ void streaming() {
   measure<float4>("triad4", n / 8, [&](float4* out) { triad4<<<blocks, BLOCK>>>(quads, quads + n / 8, out, n / 8); });
   measure<float>("stencil2d", n - side - 1, [&](float* out) { stencil2d<<<patches, patch>>>(x, out, side, side); });
   measure<float>("convolve", n - 2 * side - 2, [&](float* out) { convolve<<<patches, patch>>>(x, out, side, side); });
-  measure<float>("transpose", n, [&](float* out) { transpose<<<dim3(side / TILE, side / TILE), patch>>>(x, out, side); });
+  measure<float>("transpose", n,
+                 [&](float* out) { transpose<<<dim3(side / TILE, side / TILE), patch>>>(x, out, side); });
   measure<int>("scan", n, [&](int* out) { scan<<<n / BLOCK, BLOCK, BLOCK * sizeof(int)>>>(words, out); });
   measure<int>("reduce", 2, [&](int* total) { reduce<<<blocks, BLOCK>>>(words, total + 1, n); });
   const DeviceArray<unsigned char> bytes(n, [](size_t) { return generator(); });
@@ -102,7 +104,8 @@ void irregular() {
 
   const DeviceArray<int> starts(rows + 1, [&](size_t row) { return 16 * row - (row == 0 ? 0 : generator() % 12); });
   const DeviceArray<int> columns(n, [&](size_t k) { return (k / 16 + generator() % 512) % rows; });
-  measure<float>("spmv", rows, [&](float* y) { spmv<<<rows / BLOCK, BLOCK>>>(starts, columns, values, values, y, rows); });
+  measure<float>("spmv", rows,
+                 [&](float* y) { spmv<<<rows / BLOCK, BLOCK>>>(starts, columns, values, values, y, rows); });
 
   DeviceArray<Node> nodes(rows);
   nodes.fill([&](size_t i) { return Node{nodes + generator() % rows, static_cast<int>(i)}; });
@@ -113,9 +116,11 @@ void compute_bound() {
   const int n = small ? 128 : 2048, bodies = small ? 256 : 1 << 15;
   const DeviceArray<float> a(n * n, random_float), b(n * n, random_float);
   const dim3 tile(TILE, TILE), tiles(n / TILE, n / TILE);
-  measure<float>("matmul_naive", n * n, [&](float* c) { matmul_naive<<<dim3(n / 32, n / 8), dim3(32, 8)>>>(a, b, c, n); });
+  measure<float>("matmul_naive", n * n,
+                 [&](float* c) { matmul_naive<<<dim3(n / 32, n / 8), dim3(32, 8)>>>(a, b, c, n); });
   measure<float>("matmul_tiled", n * n, [&](float* c) { matmul_tiled<<<tiles, tile>>>(a, b, c, n); });
-  measure<float>("matmul_registers", n * n, [&](float* c) { matmul_registers<<<dim3(n / 128, n / 128), 256>>>(a, b, c, n); });
+  measure<float>("matmul_registers", n * n,
+                 [&](float* c) { matmul_registers<<<dim3(n / 128, n / 128), 256>>>(a, b, c, n); });
   measure<int>("mandelbrot", n * n, [&](int* steps) { mandelbrot<<<dim3(n / 32, n / 8), dim3(32, 8)>>>(steps, n); });
   const DeviceArray<float4> positions(bodies, random_float4);
   measure<float4>("nbody", bodies, [&](float4* forces) { nbody<<<bodies / 128, 128>>>(positions, forces, bodies); });

@@ -37,9 +37,11 @@ __global__ void convolve(const float* in, float* out, int width, int height) {
 __global__ void transpose(const float* in, float* out, int n) {
   __shared__ float tile[TILE][TILE + 1];
   const int x = blockIdx.x * TILE, y = blockIdx.y * TILE;
-  for (int row = 0; row < TILE; row += 8) tile[threadIdx.y + row][threadIdx.x] = in[(y + threadIdx.y + row) * n + x + threadIdx.x];
+  for (int row = 0; row < TILE; row += 8)
+    tile[threadIdx.y + row][threadIdx.x] = in[(y + threadIdx.y + row) * n + x + threadIdx.x];
   __syncthreads();
-  for (int row = 0; row < TILE; row += 8) out[(x + threadIdx.y + row) * n + y + threadIdx.x] = tile[threadIdx.x][threadIdx.y + row];
+  for (int row = 0; row < TILE; row += 8)
+    out[(x + threadIdx.y + row) * n + y + threadIdx.x] = tile[threadIdx.x][threadIdx.y + row];
 }
 
 __global__ void gather(const float* table, const int* index, float* out, int n) {
@@ -59,7 +61,8 @@ __global__ void histogram(const unsigned char* data, unsigned* bins, int n) {
   __shared__ unsigned counts[256];
   counts[threadIdx.x] = 0;
   __syncthreads();
-  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x) atomicAdd(&counts[data[i]], 1);
+  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)
+    atomicAdd(&counts[data[i]], 1);
   __syncthreads();
   atomicAdd(&bins[threadIdx.x], counts[threadIdx.x]);
 }

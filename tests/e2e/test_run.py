@@ -14,7 +14,9 @@ LINES = ("-g", "-lineinfo")
 
 
 def line_of(program, comment):
-    return next(number for number, line in enumerate((PROGRAMS / program).read_text().splitlines(), 1) if comment in line)
+    return next(
+        number for number, line in enumerate((PROGRAMS / program).read_text().splitlines(), 1) if comment in line
+    )
 
 
 ACCESS, ALLOCATION, LAUNCH = (line_of("paint.cu", f"// the {what}") for what in ("access", "allocation", "launch"))

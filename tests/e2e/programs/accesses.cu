@@ -60,7 +60,8 @@ SCENARIO(pointer_distance) {
 }
 
 __global__ void byte_offset(const char* bytes, size_t offset, size_t step, int* out) {
-  out[threadIdx.x] = *reinterpret_cast<const int*>(bytes + offset + threadIdx.x * step);  // <- odd_pitch misaligned-access
+  out[threadIdx.x] =
+      *reinterpret_cast<const int*>(bytes + offset + threadIdx.x * step);  // <- odd_pitch misaligned-access
 }
 
 SCENARIO(odd_pitch) {
@@ -91,7 +92,9 @@ struct View {
   __device__ float& at(int x, int y) const { return cells[y * width + x]; }
 };
 
-__global__ void clear(View view, int last_row) { view.at(threadIdx.x, last_row) = -1; }  // <- struct_by_value out-of-bounds
+__global__ void clear(View view, int last_row) {
+  view.at(threadIdx.x, last_row) = -1;
+}  // <- struct_by_value out-of-bounds
 
 SCENARIO(struct_by_value) {
   const Counting<float> cells(32 * 4), next(32 * 8);
@@ -114,7 +117,9 @@ SCENARIO(table_of_rows) {
   return sums[0] == 1225 && sums[1] == 1225;
 }
 
-__global__ void first_of_row(int* const* rows, int row, int* out) { *out = rows[row][0]; }  // <- echo_of_lost_pointer out-of-bounds
+__global__ void first_of_row(int* const* rows, int row, int* out) {
+  *out = rows[row][0];
+}  // <- echo_of_lost_pointer out-of-bounds
 
 SCENARIO(echo_of_lost_pointer) {
   const Counting<int> row(4), out(1);
@@ -125,7 +130,9 @@ SCENARIO(echo_of_lost_pointer) {
   return out[0] == 1;
 }
 
-__global__ void read_stored(int* const* slot, int* out) { *out = (*slot)[2]; }  // <- stored_pointer_freed use-after-free
+__global__ void read_stored(int* const* slot, int* out) {
+  *out = (*slot)[2];
+}  // <- stored_pointer_freed use-after-free
 
 SCENARIO(stored_pointer_freed) {
   const Counting<uint64_t> slot(1);
@@ -196,7 +203,8 @@ SCENARIO(opted_in_shared) {
 }
 
 __device__ __noinline__ void fill(int* to, int count) {
-  for (int i = 0; i < count; i++) to[i] = i;  // <- callee_local out-of-bounds <- callee_shared out-of-bounds <- callee_global out-of-bounds
+  for (int i = 0; i < count; i++)
+    to[i] = i;  // <- callee_local out-of-bounds <- callee_shared out-of-bounds <- callee_global out-of-bounds
 }
 
 __global__ void fill_everywhere(int* out, int local_count, int shared_count, int global_count) {
@@ -273,7 +281,9 @@ __device__ int next_ticket() {
 }
 __device__ const char* greeting = "hello";
 __global__ void take_ticket() { next_ticket(); }
-__global__ void show_ticket(int* out, int letter) { *out = next_ticket() + greeting[letter]; }  // <- hidden_variables out-of-bounds
+__global__ void show_ticket(int* out, int letter) {
+  *out = next_ticket() + greeting[letter];
+}  // <- hidden_variables out-of-bounds
 
 SCENARIO(hidden_variables) {
   const Counting<int> out(1);
@@ -282,7 +292,9 @@ SCENARIO(hidden_variables) {
   return out[0] == 2 + 'e';
 }
 
-__global__ void copy_quads(const float4* in, float4* out) { out[threadIdx.x] = in[threadIdx.x]; }  // <- vector_tail out-of-bounds
+__global__ void copy_quads(const float4* in, float4* out) {
+  out[threadIdx.x] = in[threadIdx.x];
+}  // <- vector_tail out-of-bounds
 
 SCENARIO(vector_tail) {
   const Counting<float> in(faulty ? 30 : 32), out(32);
@@ -292,7 +304,8 @@ SCENARIO(vector_tail) {
 
 __global__ void set_byte(unsigned char* bytes, int index) {
   const auto address = reinterpret_cast<uintptr_t>(bytes + index);
-  atomicOr(reinterpret_cast<unsigned*>(address & ~uintptr_t{3}), 0x80U << address % 4 * 8);  // <- byte_atomic out-of-bounds
+  atomicOr(reinterpret_cast<unsigned*>(address & ~uintptr_t{3}),
+           0x80U << address % 4 * 8);  // <- byte_atomic out-of-bounds
 }
 
 SCENARIO(byte_atomic) {
@@ -317,7 +330,8 @@ SCENARIO(last_trip) {
 __global__ void stage(const int* in, int* out, int count) {
   __shared__ alignas(16) int staged[128];
   const int first = 4 * threadIdx.x;
-  __pipeline_memcpy_async(&staged[first], &in[first], 16, first + 4 > count ? 8 : 0);  // <- asynchronous_copy out-of-bounds
+  __pipeline_memcpy_async(&staged[first], &in[first], 16,
+                          first + 4 > count ? 8 : 0);  // <- asynchronous_copy out-of-bounds
   __pipeline_commit();
   __pipeline_wait_prior(0);
   out[threadIdx.x] = staged[first + 1];
@@ -365,7 +379,9 @@ struct Large {
   int filler[1014];
 };
 
-__global__ void take_large(Large large, int index) { large.out[index] = large.filler[1013]; }  // <- full_parameters out-of-bounds
+__global__ void take_large(Large large, int index) {
+  large.out[index] = large.filler[1013];
+}  // <- full_parameters out-of-bounds
 
 SCENARIO(full_parameters) {
   const Counting<int> out(4);

@@ -294,7 +294,8 @@ SCENARIO(refused_by_runtime) {
   const Counting<int> values(32);
   const int host[32] = {};
   const auto copy = [&](size_t pitch) {
-    return cudaMemcpy2D(values.data, pitch, host, 64, 64, 2, cudaMemcpyHostToDevice);  // <- refused_by_runtime api-error
+    return cudaMemcpy2D(values.data, pitch, host, 64, 64, 2,
+                        cudaMemcpyHostToDevice);  // <- refused_by_runtime api-error
   };
   if (copy(32) != cudaSuccess && !faulty) copy(64);
   increment<<<1, 32>>>(values.data);

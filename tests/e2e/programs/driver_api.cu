@@ -44,9 +44,11 @@ int main(int argc, char** argv) {
   cuMemAlloc(&arguments.values, 32 * sizeof(int));
   size_t size = sizeof(CUdeviceptr) + sizeof(int);
   void* pointers[] = {&arguments.values, &arguments.value};
-  void* packed[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &arguments, CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
+  void* packed[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &arguments, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
+                    CU_LAUNCH_PARAM_END};
   const bool packs = how == "packed";
-  cuLaunchKernel(function, 1, 1, 1, std::stoi(argv[3]), 1, 1, 0, nullptr, packs ? nullptr : pointers, packs ? packed : nullptr);
+  cuLaunchKernel(function, 1, 1, 1, std::stoi(argv[3]), 1, 1, 0, nullptr, packs ? nullptr : pointers,
+                 packs ? packed : nullptr);
   int last = 0;
   cuMemcpyDtoH(&last, arguments.values + 31 * sizeof(int), sizeof last);
   cuMemFree(arguments.values);

@@ -14,7 +14,7 @@ __global__ void paint_pixels(float shade, /* the image, */ float* __restrict__ p
 extern "C" int paint(int threads, const char* given_ending) {
   const std::string ending = given_ending;
   float *pixels = nullptr, last = 0;
-  cudaMalloc(&pixels, 100 * sizeof(float));      // the allocation
+  cudaMalloc(&pixels, 100 * sizeof(float));     // the allocation
   paint_pixels<<<2, threads / 2>>>(1, pixels);  // the launch
   if (ending == "killed-while-idle") {
     sleep(1);
