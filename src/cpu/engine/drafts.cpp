@@ -1,0 +1,149 @@
+#include "cpu/engine/drafts.h"
+
+#include <algorithm>
+#include <map>
+#include <queue>
+#include <span>
+
+namespace cuwhy::cpu {
+namespace {
+
+constexpr u32 none = ~0U;
+
+struct BasicBlock {
+  u32 begin = 0, end = 0;
+  std::vector<u32> predecessors;
+};
+
+std::vector<BasicBlock> find_blocks(const Drafts& drafts) {
+  const u32 count = drafts.ops.size();
+  std::vector<bool> leads(count + 1);
+  leads[0] = true;
+  for (u32 index = 0; index < count; ++index) {
+    const Draft& draft = drafts.ops[index];
+    if (draft.target) leads[drafts.labels[*draft.target]] = true;
+    if (draft.target || !draft.falls_through) leads[index + 1] = true;
+  }
+  std::vector<BasicBlock> blocks;
+  std::vector<u32> block_of(count);
+  for (u32 index = 0; index < count; ++index) {
+    if (leads[index]) blocks.push_back({.begin = index});
+    blocks.back().end = index + 1;
+    block_of[index] = blocks.size() - 1;
+  }
+  for (u32 index = 0; index < blocks.size(); ++index) {
+    const Draft& last = drafts.ops[blocks[index].end - 1];
+    if (last.target) blocks[block_of[drafts.labels[*last.target]]].predecessors.push_back(index);
+    if (last.falls_through && index + 1 < blocks.size()) blocks[index + 1].predecessors.push_back(index);
+  }
+  return blocks;
+}
+
+struct Life {
+  u32 first = none, last = 0;
+  std::vector<u32> needed_by, set_by;  // blocks that read what they inherit, and those that replace it
+
+  void include(u32 op) {
+    first = std::min(first, op);
+    last = std::max(last, op);
+  }
+};
+
+void note_mentions(const Drafts& drafts, const BasicBlock& block, u32 number, std::vector<Life>& lives) {
+  const auto has_block = [&](const std::vector<u32>& blocks) { return !blocks.empty() && blocks.back() == number; };
+  for (u32 index = block.begin; index < block.end; ++index) {
+    const Draft& draft = drafts.ops[index];
+    for (size_t position = draft.operands.size(); position-- > 0;) {
+      const u32 id = draft.operands[position].id;
+      if (drafts.values[id].constant) continue;
+      Life& life = lives[id];
+      life.include(index);
+      if (drafts.values[id].temporary || has_block(life.set_by)) continue;
+      if (position >= draft.results) {
+        if (!has_block(life.needed_by)) life.needed_by.push_back(number);
+      } else if (!draft.guarded) {
+        life.set_by.push_back(number);
+      }
+    }
+  }
+}
+
+// Each value's life, as the span of ops that covers every path from where it is set to where it is read.
+std::vector<Life> find_lives(const Drafts& drafts) {
+  const std::vector<BasicBlock> blocks = find_blocks(drafts);
+  std::vector<Life> lives(drafts.values.size());
+  for (u32 number = 0; number < blocks.size(); ++number) note_mentions(drafts, blocks[number], number, lives);
+
+  std::vector<u32> settled_for(blocks.size(), none);
+  for (u32 id = 0; id < lives.size(); ++id) {
+    Life& life = lives[id];
+    for (const u32 number : life.set_by) settled_for[number] = id;
+    for (std::vector<u32>& pending = life.needed_by; !pending.empty();) {
+      const BasicBlock& block = blocks[pending.back()];
+      pending.pop_back();
+      life.include(block.begin);
+      for (const u32 before : block.predecessors) {
+        life.include(blocks[before].end - 1);
+        if (std::exchange(settled_for[before], id) != id) pending.push_back(before);
+      }
+    }
+  }
+  return lives;
+}
+
+// A place is reused only at the same width, since lanes that wait elsewhere keep other values in it.
+void place_registers(const Drafts& drafts, const std::vector<Life>& lives, std::vector<Ref>& places, Routine& routine) {
+  std::vector<std::pair<u32, u32>> births;
+  for (u32 id = 0; id < lives.size(); ++id)
+    if (lives[id].first != none) births.emplace_back(lives[id].first, id);
+  std::ranges::sort(births);
+
+  std::array<std::vector<Ref>, 2> vacant;
+  std::priority_queue<std::pair<u32, u32>, std::vector<std::pair<u32, u32>>, std::greater<>> deaths;
+  for (const auto& [first, id] : births) {
+    for (; !deaths.empty() && deaths.top().first < first; deaths.pop())
+      vacant[drafts.values[deaths.top().second].wide].push_back(places[deaths.top().second]);
+    const bool wide = drafts.values[id].wide;
+    if (vacant[wide].empty()) {
+      places[id] = routine.register_bytes;
+      routine.register_bytes += wide ? sizeof(Lanes<u64>) : sizeof(Lanes<u32>);
+    } else {
+      places[id] = vacant[wide].back();
+      vacant[wide].pop_back();
+    }
+    deaths.emplace(lives[id].last, id);
+  }
+}
+
+void place_constants(const Drafts& drafts, std::vector<Ref>& places, Routine& routine) {
+  for (u32 id = 0; id < drafts.values.size(); ++id) {
+    const ValueInfo& value = drafts.values[id];
+    if (!value.constant) continue;
+    places[id] = routine.constants.size() * sizeof(Lanes<u32>) + 1;
+    Lanes<u32> words;
+    for (u32 word = 0; word < warp_size; ++word) words[word] = *value.constant >> (value.wide ? word % 2 * 32 : 0);
+    routine.constants.insert(routine.constants.end(), value.wide ? 2 : 1, words);
+  }
+}
+
+}  // namespace
+
+void assemble(const Drafts& drafts, Routine& routine) {
+  std::vector<Ref> places(drafts.values.size());
+  place_registers(drafts, find_lives(drafts), places, routine);
+  place_constants(drafts, places, routine);
+
+  for (const Draft& draft : drafts.ops)
+    for (const Value operand : draft.operands) routine.refs.push_back(places[operand.id]);
+  const Ref* refs = routine.refs.data();
+  for (const Draft& draft : drafts.ops) {
+    Op op = draft.op;
+    op.refs = refs;
+    std::copy_n(refs, std::min(draft.operands.size(), op.ref.size()), op.ref.begin());
+    refs += draft.operands.size();
+    if (draft.target) op.value = s64{drafts.labels[*draft.target]} - static_cast<s64>(routine.ops.size());
+    routine.ops.push_back(op);
+  }
+}
+
+}  // namespace cuwhy::cpu
