@@ -17,7 +17,7 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-restrict 
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
-foreach(part support report facts ptx image target plan gpu checker layer causes run inspect doctor explain cli)
+foreach(part support report facts ptx image target plan gpu checker layer causes run inspect doctor explain cpu cudart cli)
   add_subdirectory(src/${part})
 endforeach()
 

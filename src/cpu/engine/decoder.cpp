@@ -171,7 +171,8 @@ void Decoder::decode_unguarded() {
   } catch (const Unsupported& unsupported) {
     drafts_.ops.resize(first);
     for (u32& label : drafts_.labels) label = std::min<u32>(label, first);
-    const std::string what = unsupported.what.empty() ? fmt::format("executes `{}`", form().mnemonic) : unsupported.what;
+    const std::string what =
+        unsupported.what.empty() ? fmt::format("executes `{}`", form().mnemonic) : unsupported.what;
     emit(refuse).data = keep(what);
   }
 }

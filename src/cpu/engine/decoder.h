@@ -159,9 +159,9 @@ class Decoder {
  private:
   template <class F>
   static std::span<const Type> argument_types() {
-    static constexpr auto types =
-        std::apply([](auto... argument) { return std::array<Type, sizeof...(argument)>{type_for<decltype(argument)>()...}; },
-                   typename LaneFunction<F>::Arguments{});
+    static constexpr auto types = std::apply(
+        [](auto... argument) { return std::array<Type, sizeof...(argument)>{type_for<decltype(argument)>()...}; },
+        typename LaneFunction<F>::Arguments{});
     return types;
   }
   void emit_lane_op(Handler handler, const void* data, Value result, const Values& sources, Type result_type,

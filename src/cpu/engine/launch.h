@@ -42,7 +42,6 @@ struct Services {
   target::Gpu gpu;
   size_t heap_size = 8 << 20;
   size_t output_limit = 1 << 20;
-  std::atomic<bool> abandoned = false;  // its context is going away
 
   std::mutex mutex;  // guards the rest
   uint64_t heap_address = 0;

@@ -18,7 +18,7 @@ namespace cuwhy::cpu {
 struct Program {
   std::string text;
   ptx::Module module;
-  std::vector<u64> addresses;        // of each variable that has one; for a texture or surface reference, its handle
+  std::vector<u64> addresses;         // of each variable that has one; for a texture or surface reference, its handle
   std::vector<u32> indirect_targets;  // the functions whose address is taken
 
   // Gives a variable its address. `fresh` says whether it still needs its initial value.

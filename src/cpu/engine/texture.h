@@ -33,7 +33,10 @@ struct Texture {
   std::vector<Image> levels;  // none for a reference that is not bound
   CUDA_RESOURCE_DESC resource{};
   CUDA_TEXTURE_DESC sampling{};
-  CUDA_RESOURCE_VIEW_DESC view{};
+
+  // How a reference reads linear memory.
+  CUarray_format declared_format = CU_AD_FORMAT_FLOAT;
+  unsigned declared_channels = 1;
 };
 
 // By handle. A description never changes: binding a reference replaces it.

@@ -113,7 +113,7 @@ struct Grid {
   std::atomic<u64> next_cluster = 0;
   std::atomic<CUresult> status = CUDA_SUCCESS;
 
-  bool stopped() const { return status != CUDA_SUCCESS || services.abandoned; }
+  bool stopped() const { return status != CUDA_SUCCESS; }
 };
 
 struct Tally {

@@ -33,7 +33,9 @@ struct Place {
   Space space;
 
   // Local memory keeps each word of a lane beside the same word of the others.
-  char* at(u32 offset) const { return bytes + (space == Space::local ? offset / 4 * sizeof(Lanes<u32>) + offset % 4 : offset); }
+  char* at(u32 offset) const {
+    return bytes + (space == Space::local ? offset / 4 * sizeof(Lanes<u32>) + offset % 4 : offset);
+  }
 
   void read(void* to, u32 offset, u32 size) const {
     if (space != Space::local || size <= 4) return void(std::memcpy(to, at(offset), size));

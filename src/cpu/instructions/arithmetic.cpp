@@ -40,7 +40,8 @@ Value product(Decoder& d, bool high, Value a, Value b) {
   Value result;
   with_type<u32, s32, u64, s64>(d.type(), [&]<class T>(T) {
     result = d.compute<Style::scalar>(
-        [high](T x, T y) { return high ? high_product(x, y) : static_cast<T>(Unsigned<T>(x) * Unsigned<T>(y)); }, {a, b});
+        [high](T x, T y) { return high ? high_product(x, y) : static_cast<T>(Unsigned<T>(x) * Unsigned<T>(y)); },
+        {a, b});
   });
   return result;
 }
@@ -62,7 +63,9 @@ void describe_with_carry(Decoder& d) {
   with_width(d.type(), [&]<class T>(T) {
     if (subtracts) b = d.compute([](T x) { return ~x; }, {b});
     const Value sum = d.compute([](T x, T y, u32 c) { return x + y + c; }, {a, b, carry});
-    if (d.take(".cc")) d.map([](T x, T y, T s) { return static_cast<u32>(((x & y) | ((x | y) & ~s)) >> (8 * sizeof(T) - 1)); }, d.carry(), {a, b, sum});
+    if (d.take(".cc"))
+      d.map([](T x, T y, T s) { return static_cast<u32>(((x & y) | ((x | y) & ~s)) >> (8 * sizeof(T) - 1)); },
+            d.carry(), {a, b, sum});
     d.move(d.out(0, d.type()), sum);
   });
 }
@@ -105,9 +108,8 @@ void describe_mad(Decoder& d) {
     });
   }
   if (d.take(".wide")) {
-    return with_type<u16, s16, u32, s32>(d.type(), [&]<class T>(T) {
-      d.apply([](T a, T b, Unsigned<Doubled<T>> c) { return Doubled<T>{a} * b + c; });
-    });
+    return with_type<u16, s16, u32, s32>(
+        d.type(), [&]<class T>(T) { d.apply([](T a, T b, Unsigned<Doubled<T>> c) { return Doubled<T>{a} * b + c; }); });
   }
   d.take(".lo");
   with_width(d.type(), [&]<class T>(T) { d.apply([](T a, T b, T c) { return a * b + c; }); });

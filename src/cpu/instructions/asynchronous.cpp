@@ -37,9 +37,7 @@ u64 act(const MbarrierOperation& operation, Mbarrier& barrier, u32 count, u32 by
     case Action::expect_tx: barrier.bytes += count; break;
     case Action::complete_tx: barrier.bytes -= count; break;
     case Action::arrive_drop: barrier.expected -= count; [[fallthrough]];
-    case Action::arrive:
-      barrier.bytes += bytes;
-      barrier.pending -= count;
+    case Action::arrive: barrier.bytes += bytes; barrier.pending -= count;
   }
   barrier.complete_if_due();
   return state;

@@ -129,7 +129,8 @@ void describe_atomic(Decoder& d) {
   for (size_t index = 0; index < b.size(); ++index) {
     olds.push_back(first == 1 && b.size() == 1 ? results[0] : d.temporary(type));
     with_type<u16, u32, u64>(as_unsigned(type), [&]<class T>(T) {
-      Op& op = d.emit(first == 1 ? run_atomic<T, true> : run_atomic<T, false>, {olds.back()}, {address.base, b[index], c[index]});
+      Op& op = d.emit(first == 1 ? run_atomic<T, true> : run_atomic<T, false>, {olds.back()},
+                      {address.base, b[index], c[index]});
       op.data = atomic;
       op.count = b.size();
       op.value = index * sizeof(T);

@@ -65,7 +65,8 @@ void describe_shl(Decoder& d) {
   with_width(d.type(), [&]<class T>(T) {
     const ptx::Operand& count = d.operand(2);
     if (count.kind == ptx::Operand::Kind::integer && static_cast<u64>(count.value) < bits_of<T>)
-      return d.map([n = static_cast<int>(count.value)](T a) { return a << n; }, d.out(0, d.type()), {d.in(1, d.type())});
+      return d.map([n = static_cast<int>(count.value)](T a) { return a << n; }, d.out(0, d.type()),
+                   {d.in(1, d.type())});
     d.apply([](T a, u32 n) -> T { return (a << (T{n} % bits_of<T>)) & (T{n} < bits_of<T> ? ~T{0} : 0); });
   });
 }
@@ -162,8 +163,9 @@ void describe_szext(Decoder& d) {
 
 void describe_bmsk(Decoder& d) {
   const u32 kept = d.take_one({".wrap", ".clamp"}) == 0 ? 31 : ~0U;
-  d.apply<Style::scalar>(
-      [=](u32 position, u32 width) { return (position & kept) < 32 ? low_bits<u32>(width & kept) << position % 32 : 0; });
+  d.apply<Style::scalar>([=](u32 position, u32 width) {
+    return (position & kept) < 32 ? low_bits<u32>(width & kept) << position % 32 : 0;
+  });
 }
 
 void describe_prmt(Decoder& d) {

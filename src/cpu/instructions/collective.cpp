@@ -53,7 +53,8 @@ bool waits_for(const Group& group, const void* collective) {
 Mask complete_lanes(Mask waiting, Mask alive, const Lanes<u32>& members) {
   for (Mask before = 0; before != waiting;) {
     before = waiting;
-    for_each_lane(before, [&](u32 lane) { waiting &= (members[lane] & alive & ~before) != 0 ? ~lane_bits[lane] : all_lanes; });
+    for_each_lane(before,
+                  [&](u32 lane) { waiting &= (members[lane] & alive & ~before) != 0 ? ~lane_bits[lane] : all_lanes; });
   }
   return waiting;
 }
@@ -155,7 +156,8 @@ using Max = decltype([](auto a, auto b) { return std::max(a, b); });
 constexpr Collective meeting{nullptr}, election{elect};
 constexpr std::array<Collective, 4> shuffles{
     {{shuffle<Shuffle::up>}, {shuffle<Shuffle::down>}, {shuffle<Shuffle::butterfly>}, {shuffle<Shuffle::index>}}};
-constexpr std::array<Collective, 4> votes{{{vote<Vote::all>}, {vote<Vote::any>}, {vote<Vote::uniform>}, {vote<Vote::ballot>}}};
+constexpr std::array<Collective, 4> votes{
+    {{vote<Vote::all>}, {vote<Vote::any>}, {vote<Vote::uniform>}, {vote<Vote::ballot>}}};
 constexpr std::array<Collective, 2> matches{{{match<false>}, {match<true>}}};
 constexpr std::array<Collective, 8> reductions{{{reduce<u32, std::plus<>>},
                                                 {reduce<u32, std::bit_and<>>},
@@ -244,12 +246,14 @@ void emit_convergence(Decoder& d) {
 void describe_barrier(Decoder& d) {
   d.ignore({".cta", ".aligned", ".release", ".relaxed", ".acquire"});
   if (d.take(".warp") && d.take(".sync")) return emit_meeting(d, d.in(0, Type::b32));
-  if (d.take(".cluster")) return void(d.emit(d.take_one({".arrive", ".wait"}) == 0 ? run_cluster_arrive : run_cluster_wait));
+  if (d.take(".cluster"))
+    return void(d.emit(d.take_one({".arrive", ".wait"}) == 0 ? run_cluster_arrive : run_cluster_wait));
   const u32 kind = d.take_one({".sync", ".arrive", ".red"});
   const size_t extra = kind == 2 ? 1 : 0;  // a reduction has a result first and a vote last
   const Value threads = d.operand_count() > 1 + 2 * extra ? d.in(1 + extra, Type::u32) : d.constant(0);
   const Value holds = kind == 2 ? d.in(d.operand_count() - 1, Type::pred) : d.constant(0);
-  d.emit(run_barrier, {}, {d.in(extra, Type::u32), threads, holds}).data = kind == 1 ? &passing_barrier : &waiting_barrier;
+  d.emit(run_barrier, {}, {d.in(extra, Type::u32), threads, holds}).data =
+      kind == 1 ? &passing_barrier : &waiting_barrier;
   if (kind != 2) return;
   const u32 reduction = d.take_one({".popc", ".and", ".or"});
   d.emit(run_barrier_result, {d.out(0, Type::u32)}).count = reduction;
@@ -273,7 +277,8 @@ void describe_match(Decoder& d) {
 void describe_redux(Decoder& d) {
   if (!is_integer(d.type())) throw Unsupported{};
   const u32 operation = d.take_one({".add", ".and", ".or", ".xor", ".min", ".max"});
-  emit_collective(d, reductions[operation >= 4 && is_signed(d.type()) ? operation + 2 : operation], {d.in(1, Type::b32)});
+  emit_collective(d, reductions[operation >= 4 && is_signed(d.type()) ? operation + 2 : operation],
+                  {d.in(1, Type::b32)});
 }
 
 void describe_elect(Decoder& d) { emit_collective(d, election, {}); }

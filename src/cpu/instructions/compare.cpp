@@ -74,8 +74,8 @@ class Comparer {
     Values in{read(1, high_half), read(2, high_half)};
     if (comparison_.swapped) std::swap(in[0], in[1]);
     const Value raw = comparison_.inverted ? d_.temporary(Type::pred) : result;
-    with_type<u16, s16, u32, s32, u64, s64, float, double>(
-        is_half(type_) ? Type::f32 : type_, [&]<class T>(T) { emit_test<T>(d_, comparison_, raw, in); });
+    with_type<u16, s16, u32, s32, u64, s64, float, double>(is_half(type_) ? Type::f32 : type_,
+                                                           [&]<class T>(T) { emit_test<T>(d_, comparison_, raw, in); });
     if (comparison_.inverted) d_.map([](u32 p) { return ~p; }, result, {raw});
   }
 

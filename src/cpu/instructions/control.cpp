@@ -35,7 +35,8 @@ const Op* continue_in(Warp& warp, Frame* frame, const Op* pc) {
   return warp.groups.empty() ? pc : warp.park(pc);
 }
 
-void copy_slots(Warp& warp, u32 to_base, std::span<const LocalSlot> to, u32 from_base, std::span<const LocalSlot> from) {
+void copy_slots(Warp& warp, u32 to_base, std::span<const LocalSlot> to, u32 from_base,
+                std::span<const LocalSlot> from) {
   for (size_t index = 0; index < std::min(to.size(), from.size()); ++index) {
     Lanes<u32>* target = warp.local.data() + (to_base + to[index].offset) / 4;
     const Lanes<u32>* source = warp.local.data() + (from_base + from[index].offset) / 4;

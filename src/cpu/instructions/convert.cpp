@@ -159,7 +159,8 @@ void to_pair(Decoder& d, Type to, Type from) {
   const Narrowing narrowing(d, to);
   Values parts;
   for (const bool high : {true, false})
-    parts.push_back(narrowing.emit(d, is_pair(from) ? element_of_pair(d, from, high) : Typed{d.in(high ? 1 : 2, from), from}));
+    parts.push_back(
+        narrowing.emit(d, is_pair(from) ? element_of_pair(d, from, high) : Typed{d.in(high ? 1 : 2, from), from}));
   d.map([width = is_half(to) ? 16 : 8](u32 high, u32 low) { return high << width | low; }, d.out(0, Type::b32), parts);
 }
 

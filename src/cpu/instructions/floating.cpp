@@ -32,8 +32,9 @@ void emit_approximation(Decoder& d, Value result, const Values& in) {
   constexpr Style scalar = Style::scalar;
   switch (d.opcode()) {
     case Opcode::div:
-      return d.map([](float a, float b) { return canonical(std::fabs(b) > 0x1p126F ? a * std::copysign(0.F, b) : a / b); },
-                   result, in);
+      return d.map(
+          [](float a, float b) { return canonical(std::fabs(b) > 0x1p126F ? a * std::copysign(0.F, b) : a / b); },
+          result, in);
     case Opcode::rsqrt:
       return d.map([](float a) { return canonical(static_cast<float>(1 / std::sqrt(double{a}))); }, result, in);
     case Opcode::ex2: return d.map([](float a) { return power_of_two(a); }, result, in);

@@ -11,7 +11,9 @@ const Op* run_set_rounding(const Op* op, Warp&) {
   return op + 1;
 }
 
-bool rounds_outwards(Rounding rounding, bool negative) { return rounding == (negative ? Rounding::down : Rounding::up); }
+bool rounds_outwards(Rounding rounding, bool negative) {
+  return rounding == (negative ? Rounding::down : Rounding::up);
+}
 
 double power_of_two(int exponent) { return std::bit_cast<double>(static_cast<u64>(exponent + 1023) << 52); }
 
@@ -72,7 +74,9 @@ double sum_rounded_to_odd(double a, double b) {
 }
 
 Extreme::Extreme(Decoder& d)
-    : is_max(d.opcode() == ptx::Opcode::max), keeps_nan(d.take(".NaN")), xor_sign(d.take(".xorsign") && d.take(".abs")) {}
+    : is_max(d.opcode() == ptx::Opcode::max),
+      keeps_nan(d.take(".NaN")),
+      xor_sign(d.take(".xorsign") && d.take(".abs")) {}
 
 float Extreme::operator()(float a, float b) const {
   if (keeps_nan && (std::isnan(a) || std::isnan(b))) return canonical(NAN);

@@ -20,7 +20,9 @@ class HalfOperation {
         saturate_(d.take(".sat")),
         relu_(d.take(".relu")) {}
 
-  u32 operator()(u32 a, u32 b, u32 c) const { return one(a, b, c) | (pair_ ? one(a >> 16, b >> 16, c >> 16) << 16 : 0); }
+  u32 operator()(u32 a, u32 b, u32 c) const {
+    return one(a, b, c) | (pair_ ? one(a >> 16, b >> 16, c >> 16) << 16 : 0);
+  }
 
  private:
   double exact(double a, double b, double c) const {

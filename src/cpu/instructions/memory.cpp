@@ -69,7 +69,8 @@ void survey(const Op* op, Warp& warp, const A* addresses, u32 size, Access acces
 }
 
 void survey(const Op* op, Warp& warp, Ref base, u32 size, Access access, Reach& reach) {
-  if (static_cast<const MemoryOperand*>(op->data)->wide) return survey(op, warp, warp.at<u64>(base), size, access, reach);
+  if (static_cast<const MemoryOperand*>(op->data)->wide)
+    return survey(op, warp, warp.at<u64>(base), size, access, reach);
   survey(op, warp, warp.at<u32>(base), size, access, reach);
 }
 
@@ -88,7 +89,8 @@ void store_local(const Warp& warp, char* word, const Stored<T>* from) {
     for_each_lane(warp.mask, [=](u32 lane) { *reinterpret_cast<T*>(word + lane * sizeof(u32)) = from[lane]; });
   } else {
     for (u32 part = 0; part < sizeof(T) / 4; ++part)
-      assign(warp, reinterpret_cast<u32*>(word) + part * warp_size, [=](u32 lane) -> u32 { return from[lane] >> part * 32; });
+      assign(warp, reinterpret_cast<u32*>(word) + part * warp_size,
+             [=](u32 lane) -> u32 { return from[lane] >> part * 32; });
   }
 }
 
@@ -115,7 +117,8 @@ const Op* load(const Op* op, Warp& warp) {
     } else if (reach.shape == Shape::local_word) {
       load_local<T>(warp, to, Place{reach.base, Space::local}.at(index * sizeof(T)));
     } else if (reach.shape == Shape::consecutive && count == 1) {
-      assign(warp, to, [row = reinterpret_cast<const T*>(from + reach.offsets[0])](u32 lane) { return stored(row[lane]); });
+      assign(warp, to,
+             [row = reinterpret_cast<const T*>(from + reach.offsets[0])](u32 lane) { return stored(row[lane]); });
     } else {
       assign(warp, to, [&](u32 lane) { return stored(*reinterpret_cast<const T*>(from + reach.offsets[lane])); });
     }
@@ -246,7 +249,8 @@ void emit_access(Decoder& d, Handler handler, const Values& results, Values sour
 }  // namespace
 
 bool take_ordering(Decoder& d) {
-  const bool strong = d.take_any({".volatile", ".relaxed", ".acquire", ".release", ".acq_rel", ".cv", ".cg"}).has_value();
+  const bool strong =
+      d.take_any({".volatile", ".relaxed", ".acquire", ".release", ".acq_rel", ".cv", ".cg"}).has_value();
   d.ignore({".weak", ".mmio", ".cta", ".cluster", ".gpu", ".sys", ".L1::", ".L2::"});
   while (d.take_any({".ca", ".cs", ".lu", ".wb", ".wt", ".nc"})) continue;
   return strong;
@@ -258,15 +262,16 @@ void describe_ld(Decoder& d) {
   const Address address = d.address(d.operand(1), take_space(d));
   const Values results = checked(d.outs(d.operand(0), d.type()));
   const Type type = element_type(d.type());
-  with_type<u8, s8, u16, s16, u32, u64>(ptx::size_of(type) < 4 && is_signed(type) ? type : as_unsigned(type), [&]<class T>(T) {
-    if (!is_static(d, address, sizeof(T) * results.size())) {
-      const bool as_one = results.size() > 1 && sizeof(T) * results.size() <= 16;
-      return emit_access(d, !polls ? load<T> : as_one ? poll_vector<T> : poll<T>, results, {}, address);
-    }
-    const Handler handler = address.kind == Address::Base::frame ? load_frame<T> : load_parameter<T>;
-    for (size_t index = 0; index < results.size(); ++index)
-      d.emit(handler, {results[index]}).value = address.offset + index * sizeof(T);
-  });
+  with_type<u8, s8, u16, s16, u32, u64>(
+      ptx::size_of(type) < 4 && is_signed(type) ? type : as_unsigned(type), [&]<class T>(T) {
+        if (!is_static(d, address, sizeof(T) * results.size())) {
+          const bool as_one = results.size() > 1 && sizeof(T) * results.size() <= 16;
+          return emit_access(d, !polls ? load<T> : as_one ? poll_vector<T> : poll<T>, results, {}, address);
+        }
+        const Handler handler = address.kind == Address::Base::frame ? load_frame<T> : load_parameter<T>;
+        for (size_t index = 0; index < results.size(); ++index)
+          d.emit(handler, {results[index]}).value = address.offset + index * sizeof(T);
+      });
 }
 
 void describe_st(Decoder& d) {

@@ -25,9 +25,7 @@ void project_on_cube(SamplePoint& point) {
   point.dimensions = 2;
 }
 
-float from_srgb(float value) {
-  return value <= 0.04045F ? value / 12.92F : std::pow((value + 0.055F) / 1.055F, 2.4F);
-}
+float from_srgb(float value) { return value <= 0.04045F ? value / 12.92F : std::pow((value + 0.055F) / 1.055F, 2.4F); }
 
 void accumulate(std::array<double, 4>& sum, const Texel& texel, double weight) {
   for (u32 channel = 0; channel < 4; ++channel) sum[channel] += weight * std::bit_cast<float>(texel[channel]);
@@ -35,7 +33,8 @@ void accumulate(std::array<double, 4>& sum, const Texel& texel, double weight) {
 
 Texel to_texel(const std::array<double, 4>& sum) {
   Texel texel;
-  std::ranges::transform(sum, texel.begin(), [](double value) { return std::bit_cast<u32>(static_cast<float>(value)); });
+  std::ranges::transform(sum, texel.begin(),
+                         [](double value) { return std::bit_cast<u32>(static_cast<float>(value)); });
   return texel;
 }
 

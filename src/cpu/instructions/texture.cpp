@@ -15,7 +15,8 @@ struct Geometry {
 };
 
 Geometry take_geometry(Decoder& d) {
-  constexpr std::array<Geometry, 7> geometries{{{1}, {2}, {3}, {1, true}, {2, true}, {3, false, true}, {3, true, true}}};
+  constexpr std::array<Geometry, 7> geometries{
+      {{1}, {2}, {3}, {1, true}, {2, true}, {3, false, true}, {3, true, true}}};
   return geometries[d.take_one({".1d", ".2d", ".3d", ".a1d", ".a2d", ".cube", ".acube"})];
 }
 
@@ -73,17 +74,21 @@ const Op* run_lookup(const Op* op, Warp& warp) {
     const auto bits = [&](u32 operand) { return warp.at<s32>(op->refs[operand])[lane]; };
     const Texture& texture = find(warp.at<u64>(op->refs[handle_at])[lane]);
     const Sampler sampler(texture, warp.grid->memory);
-    SamplePoint point{.dimensions = lookup.geometry.dimensions, .layer = static_cast<u32>(bits(layer_at)), .cube = lookup.geometry.cube};
+    SamplePoint point{.dimensions = lookup.geometry.dimensions,
+                      .layer = static_cast<u32>(bits(layer_at)),
+                      .cube = lookup.geometry.cube};
     for (u32 axis = 0; axis < point.dimensions; ++axis) {
       point.position[axis] = std::bit_cast<float>(bits(position_at + axis));
       point.offset[axis] = bits(offset_at + axis);
     }
     std::array<float, 6> detail{};
-    for (u32 index = 0; index < (lookup.by_gradient ? 6 : 1); ++index) detail[index] = std::bit_cast<float>(bits(detail_at + index));
+    for (u32 index = 0; index < (lookup.by_gradient ? 6 : 1); ++index)
+      detail[index] = std::bit_cast<float>(bits(detail_at + index));
     if (lookup.by_gradient) detail[0] = level_from_gradients(texture.levels[0], detail.data());
     const Texel texel = lookup.gathered_channel ? sampler.gather(point, *lookup.gathered_channel)
-                        : lookup.by_integers ? sampler.fetch(point, {bits(position_at), bits(position_at + 1), bits(position_at + 2)})
-                                             : sampler.sample(point, detail[0]);
+                        : lookup.by_integers
+                            ? sampler.fetch(point, {bits(position_at), bits(position_at + 1), bits(position_at + 2)})
+                            : sampler.sample(point, detail[0]);
     for (u32 channel = 0; channel < texel.size(); ++channel) warp.at<u32>(op->refs[channel])[lane] = texel[channel];
   });
   return op + 1;
