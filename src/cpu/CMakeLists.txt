@@ -6,7 +6,7 @@ cuwhy_library(cpu_engine
     instructions/collective.cpp instructions/compare.cpp instructions/control.cpp instructions/convert.cpp
     instructions/floating.cpp instructions/floats.cpp instructions/half.cpp instructions/memory.cpp
     instructions/move.cpp instructions/sampler.cpp instructions/spaces.cpp instructions/system_calls.cpp
-    instructions/texture.cpp
+    instructions/matrix.cpp instructions/texture.cpp instructions/video.cpp
   USES cuwhy_ptx cuwhy_facts cuwhy_target cuda_headers Threads::Threads)
 # Registers are untyped, a kernel's rounding must not change, and the loops over lanes must become vector code.
 target_compile_options(cuwhy_cpu_engine PRIVATE
