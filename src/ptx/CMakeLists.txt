@@ -3,3 +3,9 @@ cuwhy_library(ptx
           read_errors.cpp read_functions.cpp read_instructions.cpp read_module.cpp scopes.cpp special_registers.cpp
           spelling.cpp types.cpp
   USES cuwhy_support)
+
+# Only the launcher links this, so that what is loaded into a program stays small.
+set(sources addresses barriers check context declarations flow functions gate instruction_check loading mnemonics names
+            operands signature syntax together unset_registers validator values)
+list(TRANSFORM sources REPLACE "(.+)" "validate/\\1.cpp")
+cuwhy_library(ptx_validate SOURCES ${sources} USES cuwhy_ptx cuwhy_report cuwhy_target)

@@ -17,6 +17,8 @@ struct Diagnostic {
   std::string message;
   std::string help;
   bool is_warning = false;
+  uint32_t count = 1;  // of the places that have this same mistake
+  SourcePoint source;  // from `.loc`; line 0 for none
 };
 
 // The text is past one of our limits, so it was not read to its end. That says nothing of whether it is valid.

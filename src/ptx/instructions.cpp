@@ -19,7 +19,6 @@ constexpr auto kOpcodes = std::to_array<OpcodeRow>({
     {"", Effect::ordered, true},
 #define OPCODE(id, word, effect, writes) {word, Effect::effect, writes},
 #include "ptx/instructions.def"
-#undef OPCODE
 });
 
 const OpcodeRow& row_of(Opcode opcode) { return kOpcodes[static_cast<size_t>(opcode)]; }

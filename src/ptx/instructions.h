@@ -27,7 +27,6 @@ enum class Opcode : uint16_t {
   unknown,
 #define OPCODE(id, word, effect, writes) id,
 #include "ptx/instructions.def"
-#undef OPCODE
 };
 
 std::string_view name_of(Opcode opcode);

@@ -42,7 +42,8 @@ struct Operand {
   Kind kind = Kind::sink;
   bool inverted = false;  // !p
   bool negated = false;   // -a, of the video instructions
-  bool unified = false;   // [a].unified
+  bool unified : 1 = false;   // [a].unified
+  bool has_offset : 1 = false;  // a name with `+n` after it, even if n is 0
   uint32_t index = 0;
   int64_t value = 0;
   std::string_view name;  // as written, with any selector: "%r1", "v.x", "r2.b0"; all the text of what is not a name
@@ -172,6 +173,7 @@ struct Function {
   std::vector<Registers> registers;  // by ascending `first`
   std::vector<Label> labels;
   std::vector<Statement> body;
+  std::vector<const Operand*> undeclared;  // the uses of names that nothing declares, in order
 
   uint32_t register_count() const;
   const Registers& declaration_of(uint32_t register_index) const;
@@ -187,6 +189,7 @@ struct SourceFile {
 struct Section {
   std::string_view name;
   std::string_view content;  // the text between the braces
+  std::vector<std::string_view> labels;
 };
 
 // One of a module's top-level statements.

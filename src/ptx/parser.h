@@ -14,7 +14,7 @@ Result<Module> parse(std::string_view text);
 
 // Hears of a module's parts as they are read. So that memory stays small, a body is dropped once it has been heard of,
 // and in an initialiser a literal stands also for the `index` literals of its kind that follow it.
-// An `unresolved` operand has index 1 if its declaration may have been in text that could not be read.
+// Outside a body, an `unresolved` operand has index 1 if its declaration may have been in text that could not be read.
 class Listener {
  public:
   virtual ~Listener() = default;

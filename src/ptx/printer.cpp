@@ -49,6 +49,7 @@ void named(Printer& printer, const Operand& operand) {
     printer.out += operand.name;
   }
   if (!operand.items.empty()) enclosed(printer, '[', operand.items, ']');
+  if (operand.has_offset && operand.value == 0) printer.out += "+0";
   offset(printer.out, operand.value);
 }
 

@@ -79,7 +79,7 @@ std::string_view Reader::attribute_list(Variable* variable) {
 }
 
 void Reader::element_type(Variable& variable) {
-  if (at(".v2") || at(".v4") || at(".v8")) variable.vector = take()[2] - '0';
+  if (at(".v2") || at(".v4")) variable.vector = take()[2] - '0';
   variable.type = type_named(token().text);
   if (!is_fundamental(variable.type)) {
     expected("a type such as `.b32`, `.u64` or `.f32`", at(Token::Kind::dotted) ? type_help(token().text) : "");

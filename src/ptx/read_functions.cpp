@@ -136,7 +136,13 @@ void Reader::body() {
       skip_body_statement();
     }
   }
-  for (Operand* use : scopes_.take_unresolved()) use->index = is_doubted(use->name);
+  for (const Operand* use : scopes_.take_unresolved()) {
+    if (is_doubted(use->name)) {
+      function_->damaged = true;
+    } else {
+      function_->undeclared.push_back(use);
+    }
+  }
   if (keeps_bodies_) {
     function_->body.assign(statements_.begin(), statements_.end());
   } else {
@@ -144,6 +150,7 @@ void Reader::body() {
     listener_.body(*function_);
     function_->body.swap(statements_);
     function_->labels = std::vector<Label>();
+    function_->undeclared.clear();
     arena_->reuse();
   }
   statements_.clear();

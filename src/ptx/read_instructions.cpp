@@ -170,6 +170,7 @@ Operand Reader::named_operand() {
   operand.name = dotted_name();
   if (operand.kind == Kind::label && operand.name.find('.') != std::string_view::npos) operand.kind = Kind::unresolved;
   if (accept('+')) {
+    operand.has_offset = true;
     operand.value = integer_expression();
   } else if (at('[')) {
     element_index(operand);

@@ -73,7 +73,7 @@ void Reader::header() {
 void Reader::header_directive() {
   const std::string_view word = take();
   if (word == ".version") {
-    if (!is_version(token().text)) expected("a version such as `8.0`");
+    if (!is_version(token().text) || token().starts_line) expected("a version such as `8.0`");
     module_.version_position = here();
     const std::string_view version = take();
     const uint32_t minor = *split_number(version).number;
@@ -105,7 +105,7 @@ void Reader::module_statement() {
   if (line_marker()) return;
   if (at(".file")) return source_file();
   if (at(".section")) return section();
-  if (at('@') && peek().symbol == '@') return lexer_.skip_line();  // @@DWARF, which later drivers ignore
+  if (at('@') && peek().symbol == '@') fail(token().text, "ptxas no longer reads `@@DWARF`", "use `.section`");
   if (at(".pragma") || at(".alias")) {
     module_.directives.push_back(directive());
     module_.order.push_back({Item::Kind::directive, static_cast<uint32_t>(module_.directives.size() - 1)});
@@ -181,6 +181,7 @@ void Reader::section() {
   }
   module_.order.push_back({Item::Kind::section, static_cast<uint32_t>(module_.sections.size())});
   module_.sections.push_back({name, {start, take().data()}});
+  for (const auto& label : labels) module_.sections.back().labels.push_back(label.first);
 }
 
 void Reader::section_line(NameMap<bool>& labels) {

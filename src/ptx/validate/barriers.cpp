@@ -1,0 +1,150 @@
+// Barriers for the whole block that only some of its threads come to.
+#include <algorithm>
+#include <utility>
+
+#include "ptx/validate/flow.h"
+
+namespace cuwhy::ptx {
+namespace {
+
+using Spread = Flow::Spread;
+constexpr uint32_t kNone = Flow::kNone;
+
+// One with a count of threads is meant for a part of the block.
+bool waits_for_block(const Instruction& instruction) {
+  const Form& form = *instruction.form;
+  if (form.opcode != Opcode::bar && form.opcode != Opcode::barrier) return false;
+  if (form.has(".red")) return instruction.operands.size() == 3;
+  return form.has(".sync") && !form.has(".warp") && instruction.operands.size() == 1;
+}
+
+class Barriers {
+ public:
+  Barriers(Context& context, Flow& flow) : context_(context), flow_(flow), exit_(flow.blocks.size()) {}
+
+  void run() {
+    first_barrier_.assign(exit_, kNone);
+    for (const uint32_t block : flow_.order) {
+      for (uint32_t i = flow_.blocks[block].end; i-- > flow_.blocks[block].first;) {
+        if (!waits_for_block(*flow_.steps[i].instruction)) continue;
+        first_barrier_[block] = i;
+        if (flow_.guards[i] >= Spread::by_thread_alone) report(i, *flow_.steps[i].instruction->guard);
+      }
+    }
+    if (std::ranges::count(first_barrier_, kNone) == exit_ || !find_joins()) return;
+    visited_.assign(exit_, kNone);
+    for (const uint32_t block : flow_.order) {
+      if (flow_.successors(block).size() == 2 && flow_.guards[flow_.blocks[block].end - 1] >= Spread::by_thread_alone) check_branch(block);
+    }
+  }
+
+ private:
+  bool leaves(uint32_t block) const {
+    if (flow_.successors(block).empty()) return true;
+    const Opcode last = flow_.steps[flow_.blocks[block].end - 1].instruction->form->opcode;
+    return last == Opcode::ret || last == Opcode::exit;
+  }
+
+  // Each block's immediate post-dominator, by Cooper, Harvey and Kennedy's method. Paths that never leave are ignored.
+  bool find_joins() {
+    std::vector<std::vector<uint32_t>> before = flow_.predecessors();
+    before.emplace_back();
+    std::ranges::copy_if(flow_.order, std::back_inserter(before[exit_]), [&](uint32_t block) { return leaves(block); });
+    std::vector<uint32_t> number(exit_ + 1, kNone), postorder;
+    for (std::vector<uint32_t> path = {exit_}; !path.empty();) {
+      std::vector<uint32_t>& untried = before[path.back()];
+      if (untried.empty()) {
+        number[path.back()] = postorder.size();
+        postorder.push_back(path.back());
+        path.pop_back();
+        continue;
+      }
+      const uint32_t next = untried.back();
+      untried.pop_back();
+      if (number[next] != kNone) continue;
+      number[next] = 0;
+      path.push_back(next);
+    }
+    joins_.assign(exit_ + 1, kNone);
+    joins_[exit_] = exit_;
+    while (refine_joins(postorder, number)) {
+      if (!flow_.spend(postorder.size())) return false;
+    }
+    return flow_.spend(0);
+  }
+
+  bool refine_joins(std::span<const uint32_t> postorder, std::span<const uint32_t> number) {
+    bool changed = false;
+    for (size_t i = postorder.size() - 1; i-- > 0;) {
+      const uint32_t block = postorder[i];
+      uint32_t join = leaves(block) ? exit_ : kNone;
+      for (uint32_t other : flow_.successors(block)) {
+        if (joins_[other] == kNone) continue;
+        if (join == kNone) join = other;
+        while (join != other && flow_.spend(1)) {
+          uint32_t& lower = number[join] < number[other] ? join : other;
+          lower = joins_[lower];
+        }
+      }
+      changed |= std::exchange(joins_[block], join) != join;
+    }
+    return changed;
+  }
+
+  struct Arm {
+    uint32_t barrier = kNone;
+    bool loops = false;
+  };
+
+  Arm explore(uint32_t start, uint32_t branch) {
+    Arm arm;
+    ++search_;
+    for (std::vector<uint32_t> pending = {start}; !pending.empty();) {
+      const uint32_t block = pending.back();
+      pending.pop_back();
+      if (block == joins_[branch] || std::exchange(visited_[block], search_) == search_) continue;
+      if (block == branch || !flow_.spend(1)) return {.loops = true};
+      arm.barrier = std::min(arm.barrier, first_barrier_[block]);
+      for (const uint32_t next : flow_.successors(block)) pending.push_back(next);
+    }
+    return arm;
+  }
+
+  bool only_leaves(uint32_t block) const {
+    return block == exit_ || (leaves(block) && flow_.blocks[block].end - flow_.blocks[block].first <= 1);
+  }
+
+  void check_branch(uint32_t block) {
+    if (joins_[block] == kNone) return;
+    const Arm taken = explore(flow_.successors(block)[0], block), passed = explore(flow_.successors(block)[1], block);
+    // Threads may well agree on a loop's count, and may meet at two barriers as at one.
+    if (taken.loops || passed.loops || (taken.barrier == kNone) == (passed.barrier == kNone)) return;
+    // Threads that have exited are not waited for, and bounds guards rely on that.
+    const uint32_t branch = flow_.blocks[block].end - 1;
+    const bool may_be_guard = context_.is_compiler_output || flow_.guards[branch] == Spread::by_thread;
+    if (only_leaves(joins_[block]) && may_be_guard) return;
+    report(std::min(taken.barrier, passed.barrier), *flow_.steps[branch].instruction->guard);
+  }
+
+  void report(uint32_t barrier, const Operand& guard) {
+    if (std::ranges::count(reported_, barrier) || !flow_.spend(reported_.size())) return;
+    reported_.push_back(barrier);
+    const Form& form = *flow_.steps[barrier].instruction->form;
+    context_.position = flow_.steps[barrier].position;
+    context_.warn("divergent-barrier", context_.spelt(form, form.mnemonic),
+                  "this barrier waits for the whole block, but " + quoted(guard.name) + " depends on the thread and lets some pass it by",
+                  "move the barrier to where all threads come");
+  }
+
+  Context& context_;
+  Flow& flow_;
+  const uint32_t exit_;  // a block that follows every way out
+  std::vector<uint32_t> first_barrier_, joins_, visited_, reported_;
+  uint32_t search_ = 0;
+};
+
+}  // namespace
+
+void warn_of_divergent_barriers(Context& context, Flow& flow) { Barriers(context, flow).run(); }
+
+}  // namespace cuwhy::ptx
