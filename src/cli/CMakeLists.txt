@@ -1,4 +1,5 @@
 add_executable(cuwhy
+  check.cpp
   main.cpp
   output.cpp
   run.cpp
@@ -9,6 +10,8 @@ set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 target_link_libraries(cuwhy PRIVATE
   cuwhy_doctor
   cuwhy_explain
+  cuwhy_image
+  cuwhy_ptx_validate
   cuwhy_report
   cuwhy_run
 )

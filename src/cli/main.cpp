@@ -1,5 +1,6 @@
 #include <CLI/CLI.hpp>
 
+#include "cli/check.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/run.h"
@@ -11,6 +12,7 @@ namespace {
 std::vector<Command> commands() {
   std::vector<Command> all;
   all.push_back(run_command());
+  all.push_back(check_command());
   all.push_back(inspect_command());
   all.push_back(doctor_command());
   all.push_back(explain_command());

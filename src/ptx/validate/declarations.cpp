@@ -30,17 +30,15 @@ std::string_view word_at(const Context& context, Position position) {
 void check_version(Context& context) {
   const Module& module = *context.module;
   if (module.version_position == 0) return;
-  if (is_known_version(module.version)) {
+  // A later version that some driver knows is checked by the rules of our newest.
+  if (is_known_version(module.version) || (module.version > kNewestVersion && target::first_driver_for_ptx(module.version))) {
     context.dialect.version = module.version;
     return;
   }
   const std::string_view written = word_at(context, module.version_position);
-  const target::Driver* const driver = module.version > kNewestVersion ? target::first_driver_for_ptx(module.version) : nullptr;
   context.error("unknown-version", written,
-                fmt::format(fmt::runtime(module.version > kNewestVersion ? "PTX {} is newer than {}, the newest that cuwhy knows"
-                                                                         : "there is no PTX {}; the newest is {}"),
-                            written, target::ptx_version(kNewestVersion)),
-                driver ? fmt::format("it needs {} or later", to_text(*driver)) : "declare the oldest version that has what you use");
+                fmt::format("no driver that cuwhy knows has PTX {}; the newest is {}", written, target::ptx_version(target::known_drivers().back().ptx)),
+                "declare the oldest version that has what you use");
 }
 
 void check_target(Context& context, std::string_view name, bool is_first) {

@@ -80,18 +80,11 @@ void check_gpu(const target::Gpu& gpu, const Validation& validation, Diagnostic 
 }
 
 void check_driver(const target::Driver& driver, Validation& validation) {
-  std::vector<Diagnostic>& out = validation.diagnostics;
-  const auto unknown = std::ranges::find(out, "unknown-version", &Diagnostic::kind);
-  if (validation.version <= driver.ptx) {
-    if (unknown == out.end() || validation.version <= kNewestVersion) return;
-    unknown->is_warning = true;
-    unknown->help = to_text(driver) + " knows it; what it added is reported here as unknown";
-  } else if (unknown == out.end()) {
-    const target::Driver* const needed = target::first_driver_for_ptx(validation.version);
-    out.push_back({"version-too-new", validation.version_position, 3,
-                   fmt::format("{} knows PTX up to {}, but this is {}", to_text(driver), target::ptx_version(driver.ptx), target::ptx_version(validation.version)),
-                   fmt::format("update to {}, or generate `.version {}`", to_text(*needed), target::ptx_version(driver.ptx))});
-  }
+  const uint32_t version = validation.dialect.version;
+  if (version <= driver.ptx) return;
+  validation.diagnostics.push_back({"version-too-new", validation.version_position, 3,
+                   fmt::format("{} knows PTX up to {}, but this needs {}", to_text(driver), target::ptx_version(driver.ptx), target::ptx_version(version)),
+                   fmt::format("update to {}, or generate `.version {}`", to_text(*target::first_driver_for_ptx(version)), target::ptx_version(driver.ptx))});
 }
 
 }  // namespace
@@ -157,8 +150,8 @@ void check_loading(std::string_view text, const Destination& destination, Valida
   }
   if (destination.is_old_driver && validation.dialect.version >= oldest.ptx) {
     out.push_back({"version-too-new", validation.version_position, 3,
-                   fmt::format("driver {} is older than PTX {}", destination.unknown_driver, target::ptx_version(validation.version)),
-                   "update to " + to_text(*target::first_driver_for_ptx(validation.version))});
+                   fmt::format("driver {} is older than PTX {}", destination.unknown_driver, target::ptx_version(validation.dialect.version)),
+                   "update to " + to_text(*target::first_driver_for_ptx(validation.dialect.version))});
     return;
   }
   out.push_back({"unknown-driver", validation.version_position, 0,

@@ -57,7 +57,7 @@ class Validator final : public Listener {
     context_.module = &module;
     check_header(context_);
     result_.dialect = context_.dialect;
-    result_.version = module.version;
+    
     result_.version_position = module.version_position;
     if (!module.targets.empty()) result_.target = module.targets.front();
   }
@@ -101,6 +101,9 @@ class Validator final : public Listener {
     check_files(module);
     check_debug_information(module);
     check_definitions(module);
+    if (context_.dialect.version <= kNewestVersion || !has_errors()) return;
+    context_.position = module.version_position;
+    context_.warn("unknown-version", {}, "cuwhy knows PTX up to 9.0, so what later versions added is among the errors");
   }
 
   void check(const Instruction& instruction) { instructions_.check(instruction); }
@@ -128,6 +131,8 @@ class Validator final : public Listener {
     }
     points_.insert(key_of(loc->point));
   }
+
+  bool has_errors() const { return !std::ranges::all_of(context_.diagnostics, &Diagnostic::is_warning); }
 
   void stop_if_too_many() const {
     if (context_.diagnostics.size() >= kMostDiagnostics) throw TooMany();
@@ -191,7 +196,7 @@ class Validator final : public Listener {
       aliases.insert(directive.arguments.front().name);
     }
     // A definition may have been lost to an earlier mistake.
-    if (!std::ranges::all_of(context_.diagnostics, &Diagnostic::is_warning)) return;
+    if (has_errors()) return;
     for (const Function& function : module.functions) {
       if (function.has_body || function.linkage == Linkage::external || aliases.contains(function.name)) continue;
       context_.error("undefined-function", function.name, quoted(function.name) + " is declared but never defined",
