@@ -121,6 +121,7 @@ void Reader::dimensions(Variable& variable) {
 void Reader::declarations(Linkage linkage) {
   Variable head = declaration_head();
   head.linkage = linkage;
+  if (accept(';')) return;  // ptxas lets it declare nothing
   do {
     Variable variable = head;
     variable.position = here();

@@ -64,7 +64,7 @@ void Reader::refuse(std::string message) {
 // What is missing at the end of a line is blamed on that line, not on the next statement.
 void Reader::report_missing(std::string_view what, std::string help) {
   const bool is_past_statement =
-      at(Token::Kind::end) || (token().starts_line && (at_body_statement() || at_module_statement()));
+      at(Token::Kind::end) || (token().starts_line && !at('{') && !at('}') && (at_body_statement() || at_module_statement()));
   report("ptx-syntax", is_past_statement ? std::string_view(lexer_.previous_end(), 0) : token().text,
          fmt::format("expected {}, but found {}", what, describe(token())), std::move(help));
 }
@@ -116,10 +116,12 @@ bool Reader::is_doubted(std::string_view name) const {
 
 // Starts from the statement's first token.
 void Reader::skip_body_statement() {
+  const bool may_declare = !at('@') && opcode_named(token().text) == Opcode::unknown;
   int braces = 0;
   while (true) {
-    doubt_name();
+    if (may_declare || peek().symbol == ':') doubt_name();
     const char symbol = token().symbol;
+    has_lost_label_ |= symbol == ':';
     braces += (symbol == '{') - (symbol == '}');
     lexer_.advance();
     if (at(Token::Kind::end) || (symbol == ';' && braces <= 0 && (token().starts_line || at_body_statement()))) return;

@@ -33,7 +33,7 @@ void Reader::function(Linkage linkage) {
   const uint32_t index = register_function();
   if (current.has_body) {
     body();
-  } else if (!accept(';') && !current.damaged_header) {
+  } else if (!accept(';') && !current.damaged_header && current.is_kernel) {
     report_missing("`;` or a body in braces");
   }
   scopes_.close();
@@ -55,8 +55,10 @@ void Reader::signature() {
   while (at(Token::Kind::dotted) && !at_module_statement() && (at(".pragma") || !at_body_statement())) {
     current.directives.push_back(directive());
   }
-  if (!at(';') && !at_body_statement() && !at_module_statement()) expected("`;` or a body in braces");
-  if (!at(';') && !at('{') && !token().starts_line) expected("`(`, `;` or a body in braces");
+  // ptxas needs no semicolon after a declaration.
+  if (at(';') || at('{') || at_module_statement() || at(Token::Kind::end)) return;
+  const bool lacks_brace = token().starts_line && at_body_statement() && !at(".param");
+  if (!lacks_brace) expected(current.parameters.empty() ? "`(`, `;` or a body in braces" : "`;` or a body in braces");
 }
 
 std::vector<Operand> Reader::bind_parameters(std::vector<Variable> parameters) {
@@ -122,7 +124,9 @@ void Reader::body() {
   bool reopened = false;
   while (!(at('}') && close_scope(reopened))) {
     if (at(Token::Kind::end) || (at(Token::Kind::dotted) && at_next_definition())) {
-      if (!reopened) report_missing("`}` to close the body of " + quoted(function_->name));
+      if (!reopened && !function_->damaged) {
+        report("ptx-syntax", token().text, "expected `}` to close the body of " + quoted(function_->name) + " before this");
+      }
       while (scopes_.depth() > 1) scopes_.close();
       break;
     }
@@ -136,13 +140,7 @@ void Reader::body() {
       skip_body_statement();
     }
   }
-  for (const Operand* use : scopes_.take_unresolved()) {
-    if (is_doubted(use->name)) {
-      function_->damaged = true;
-    } else {
-      function_->undeclared.push_back(use);
-    }
-  }
+  settle_names();
   if (keeps_bodies_) {
     function_->body.assign(statements_.begin(), statements_.end());
   } else {
@@ -154,6 +152,21 @@ void Reader::body() {
     arena_->reuse();
   }
   statements_.clear();
+}
+
+void Reader::settle_names() {
+  // A lost brace hides labels that are there.
+  if (function_->damaged) {
+    for (const Label& label : function_->labels) doubted_in_function_[label.name] = true;
+  }
+  for (const Operand* use : scopes_.take_unresolved()) {
+    if (is_doubted(use->name) || (has_lost_label_ && use->name[0] != '%')) {
+      function_->damaged = true;
+    } else {
+      function_->undeclared.push_back(use);
+    }
+  }
+  has_lost_label_ = false;
 }
 
 // True if the brace ends the body. One that has more statements after it is a mistake, and ends nothing.

@@ -14,6 +14,10 @@ bool takes_address_of(Opcode opcode) {
          opcode == Opcode::isspacep;
 }
 
+bool is_bare_name(const Form& form) {
+  return form.opcode != Opcode::unknown && form.types.empty() && form.spaces.empty() && !form.has(".uni") && !form.has(".sync");
+}
+
 bool is_c_keyword(std::string_view word) { return word == "if" || word == "while" || word == "for" || word == "else"; }
 
 }  // namespace
@@ -51,7 +55,9 @@ void Reader::instruction() {
   lexer_.extend_name();
   std::string_view mnemonic = take();
   if (at(':') && !predicate) {
-    if (mnemonic.find('.') != std::string_view::npos) fail(mnemonic, "a label's name cannot contain `.`");
+    // To ptxas, the name of an instruction such as `mul.lo` is one word.
+    const bool is_dotted = mnemonic.find('.') != std::string_view::npos;
+    if (is_dotted && !is_bare_name(form_of(mnemonic))) fail(mnemonic, "a label's name cannot contain `.`");
     lexer_.advance();
     return label(mnemonic);
   }
@@ -169,8 +175,9 @@ Operand Reader::named_operand() {
   Operand operand = resolve(token().text);
   operand.name = dotted_name();
   if (operand.kind == Kind::label && operand.name.find('.') != std::string_view::npos) operand.kind = Kind::unresolved;
+  if (at('+') && !operand.selector().empty()) expected("`,` or `;`");
   if (accept('+')) {
-    operand.has_offset = true;
+ operand.has_offset = true;
     operand.value = integer_expression();
   } else if (at('[')) {
     element_index(operand);

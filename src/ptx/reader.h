@@ -122,6 +122,7 @@ class Reader {
   uint32_t register_function();
   void nameless_body();
   void body();
+  void settle_names();
   bool close_scope(bool& reopened);
   void open_scope();
   bool at_next_definition() const;
@@ -178,6 +179,7 @@ class Reader {
   std::vector<Statement> statements_;
   NameMap<bool> doubted_, doubted_in_function_;  // names seen in text that was skipped
   uint32_t nesting_ = 0, mistakes_ = 0, numbered_variables_ = 0, numbered_targets_ = 0;
+  bool has_lost_label_ = false;
   std::string_view repeated_parameter_;  // a mistake only if a body follows
 };
 

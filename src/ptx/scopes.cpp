@@ -36,7 +36,10 @@ uint32_t Scopes::find_binding(std::string_view name, const NumberedName& parts) 
   if (stem->second.plain_with_number == 0) return numbered;
   const auto whole = entries_.find(name);
   if (whole == entries_.end() || whole->second.plain == kNone) return numbered;
-  return numbered == kNone ? whole->second.plain : std::max(numbered, whole->second.plain);
+  const uint32_t plain = whole->second.plain;
+  if (numbered == kNone) return plain;
+  // A label may have the name of a numbered register, and does not hide it.
+  return bindings_[plain].symbol.kind == Operand::Kind::label ? numbered : std::max(numbered, plain);
 }
 
 Symbol Scopes::find(std::string_view name) const {

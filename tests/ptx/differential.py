@@ -115,7 +115,9 @@ class Trial:
         if ours.accepted:
             return None
         lines = [number for number in theirs.errors if number]
-        self.note("placed", min(ours.errors) in (at + 1, min(lines, default=at + 1)), details)
+        # A version too old for the target is blamed on the target, for which ptxas always gives line 2.
+        right = {at + 1, *lines[:1], min(lines, default=at + 1)} | ({at + 2} if line.startswith(".version") else set())
+        self.note("placed", min(ours.errors) in right, details)
         if lines == [at + 1] and re.match(r"\s*[@a-z].*;", mutator.lines[at]):
             self.faults[mutator][at] = line
         return None

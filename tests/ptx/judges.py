@@ -36,7 +36,7 @@ def architecture(text):
 def ptxas(path, real=True):
     """`real` makes machine code, as one unit of a program; otherwise ptxas only validates, which is much quicker."""
     arch = architecture(path.read_text(errors="replace"))
-    options = [f"-arch=sm_{arch}", "-O1", "-o", os.devnull] if real else [f"-arch=compute_{arch}"]
+    options = [f"-arch=sm_{arch}", "-o", os.devnull] if real else [f"-arch=compute_{arch}"]
     run = subprocess.run([PTXAS, *options, path], capture_output=True, text=True, errors="replace")
     if "Unresolved extern" in run.stderr or "--compile-only" in run.stderr:
         run = subprocess.run([PTXAS, "-c", *options, path], capture_output=True, text=True, errors="replace")

@@ -64,6 +64,8 @@ OperandCheck::Result OperandCheck::address_register(const Operand& base, const E
 }
 
 OperandCheck::Result OperandCheck::address_variable(const Operand& base, const Variable& variable, Space space) const {
+  const Opcode opcode = instruction_.form->opcode;
+  if (space == Space::generic && (opcode == Opcode::mbarrier || opcode == Opcode::getctarank)) space = Space::shared;
   if (variable.space == Space::reg || can_reach(space, variable.space)) return std::nullopt;
   return Fault{"state-space", base.name,
                fmt::format("{} works on {} memory, but {} is in {}", quoted(instruction_.form->mnemonic),
@@ -125,7 +127,7 @@ OperandCheck::Result OperandCheck::image(const Operand& operand, const Expected&
   coordinates.is_named_type = expected.shape == Shape::texture;
   // Unused coordinates may be added up to four.
   const uint32_t length = written.kind == Kind::vector ? written.items.size() : length_of(written);
-  if (expected.shape == Shape::texture && length > expected.length && (length == 2 || length == 4)) coordinates.length = length;
+  if (expected.shape != Shape::tensor && length > expected.length && (length == 2 || length == 4)) coordinates.length = length;
   if (written.kind != Kind::vector && length == 1 && expected.length == 1 && expected.shape != Shape::tensor) {
     coordinates.shape = Shape::value;
   }

@@ -93,7 +93,8 @@ class Barriers {
 
   struct Arm {
     uint32_t barrier = kNone;
-    bool loops = false;
+    bool loops = false;  // back to the branch
+    bool holds_loop = false;
   };
 
   Arm explore(uint32_t start, uint32_t branch) {
@@ -105,7 +106,10 @@ class Barriers {
       if (block == joins_[branch] || std::exchange(visited_[block], search_) == search_) continue;
       if (block == branch || !flow_.spend(1)) return {.loops = true};
       arm.barrier = std::min(arm.barrier, first_barrier_[block]);
-      for (const uint32_t next : flow_.successors(block)) pending.push_back(next);
+      for (const uint32_t next : flow_.successors(block)) {
+ arm.holds_loop |= flow_.blocks[next].rank <= flow_.blocks[block].rank;
+ pending.push_back(next);
+}
     }
     return arm;
   }
@@ -123,6 +127,8 @@ class Barriers {
     const uint32_t branch = flow_.blocks[block].end - 1;
     const bool may_be_guard = context_.is_compiler_output || flow_.guards[branch] == Spread::by_thread;
     if (only_leaves(joins_[block]) && may_be_guard) return;
+    // A compiler puts a copy of a loop's test before the loop.
+    if (context_.is_compiler_output && (taken.barrier == kNone ? passed : taken).holds_loop) return;
     report(std::min(taken.barrier, passed.barrier), *flow_.steps[branch].instruction->guard);
   }
 

@@ -40,6 +40,9 @@ void check_variable(Context& context, const Variable& variable, const Variable* 
 void check_registers(Context& context, const Registers& registers);
 void check_storage(Context& context, const Variable& variable);
 
+// Of the static shared memory that the current kernel names. `at_module_scope` is all that there is of it there.
+void check_shared_bytes(Context& context, uint64_t at_module_scope);
+
 // functions.cpp
 void check_signature(Context& context, const Function& function, const Function* earlier);
 void check_label(Context& context, const Label& label);

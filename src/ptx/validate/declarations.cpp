@@ -4,10 +4,12 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <set>
 
 #include "ptx/special_registers.h"
 #include "ptx/spelling.h"
 #include "ptx/validate/context.h"
+#include "support/text.h"
 #include "target/drivers.h"
 
 namespace cuwhy::ptx {
@@ -231,6 +233,31 @@ void check_variable(Context& context, const Variable& variable, const Variable* 
   if (variable.initializer) return check_initializer(context, variable);
   if (!variable.dimensions.empty() && variable.dimensions[0] == 0 && variable.linkage != Linkage::external) {
     invalid(context, variable.name, quoted(variable.name) + " has no size", "give it a size or an initialiser, or declare it `.extern`");
+  }
+}
+
+void check_shared_bytes(Context& context, uint64_t at_module_scope) {
+  const uint64_t limit = context.dialect.arch.scope == target::Arch::Scope::portable ? 48 << 10 : 227 << 10;
+  const auto bytes_of = [](const Variable& variable) -> uint64_t {
+    const bool counts = variable.space == Space::shared && variable.linkage != Linkage::external;
+    return counts ? std::min<uint64_t>(variable.size(), UINT32_MAX) : 0;
+  };
+  uint64_t declared = at_module_scope, used = 0;
+  for (const Variable& variable : context.function->variables) declared += bytes_of(variable);
+  if (declared <= limit) return;
+  std::set<const Variable*> named;
+  for (const Statement& statement : context.function->body) {
+    const auto* instruction = std::get_if<Instruction>(&statement.what);
+    for (const Operand& operand : instruction ? instruction->operands : std::span<const Operand>()) {
+      const Variable* const variable = context.variable_of(operand.kind == Kind::address && !operand.items.empty() ? operand.items[0] : operand);
+      if (!variable || !named.insert(variable).second) continue;
+      used += bytes_of(*variable);
+      if (used <= limit) continue;
+      return invalid(context, variable->name,
+                     fmt::format("with {}, {} uses {} bytes of static shared memory, but the limit is {}", quoted(variable->name),
+                                 quoted(context.function->name), grouped(used), grouped(limit)),
+                     "declare it `.extern .shared` with no size, and give the size at the launch");
+    }
   }
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "ptx/special_registers.h"
 #include "ptx/validate/notation.h"
 
 namespace cuwhy::ptx {
@@ -51,7 +52,8 @@ void InstructionCheck::check_guard(const Operand& guard) {
   const Type type = guard.kind == Operand::Kind::reg ? context_.function->declaration_of(guard.index).type
                     : variable                       ? variable->type
                                                      : Type::none;
-  if (type == Type::pred) return;
+  const bool is_special = guard.kind == Operand::Kind::special && find_special_register(guard.name)->type == Type::pred;
+  if (type == Type::pred || is_special) return;
   context_.error("operand-type", guard.name, "a guard must be a .pred register, but " + quoted(guard.name) + " is not",
                  "compare it with `setp` first");
 }

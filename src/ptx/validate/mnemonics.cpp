@@ -40,7 +40,7 @@ const Word* find_word(const Slot& slot, std::string_view written) {
 
 bool applies(const Rule& rule, const Form& form) {
   return !find_listed(rule.when, form.modifiers).empty() &&
-         (rule.with.empty() || !find_listed(rule.with, form.modifiers).empty());
+         (rule.with.empty() || find_listed(rule.with.substr(rule.with[0] == '^'), form.modifiers).empty() == (rule.with[0] == '^'));
 }
 
 // Gives the words that are left once the head's are taken out.
@@ -68,7 +68,8 @@ void place(Fit& fit, std::string_view word, std::array<size_t, 4>& first_open) {
     if (slots[i].order != Slot::Order::free) first = i + 1;
     return;
   }
-  fit.extra.push_back(word);
+  const bool is_repeat = std::ranges::count(fit.placed, word) && !find_listed(set_named("repeatable"), {&word, 1}).empty();
+  if (!is_repeat) fit.extra.push_back(word);
 }
 
 Fit fit_to(const Syntax& syntax, std::string_view head, const Form& form) {
@@ -98,7 +99,9 @@ std::optional<Unmet> first_unmet_gate(const Fit& fit, const Form& form, const Di
   }
   for (const Rule& rule : fit.syntax->rules) {
     if (rule.relation != '=' || !applies(rule, form)) continue;
-    if (auto unmet = check_gate(rule.then, form.mnemonic, dialect)) return unmet;
+    std::optional<Unmet> unmet = check_gate(rule.then, form.mnemonic, dialect);
+    if (unmet && rule.with.starts_with('^')) unmet->help = fmt::format("add `.{}`", rule.with.substr(1));
+    if (unmet) return unmet;
   }
   return std::nullopt;
 }
@@ -209,7 +212,14 @@ Verdict judge(const Form& form, SyntaxTable& table, const Dialect& dialect) {
       if (nearest.empty() || fit.cost() == nearest.front().cost()) nearest.push_back(std::move(fit));
     }
   }
-  if (nearest.front().cost() != 0) return explain(nearest, rows, form);
+  if (nearest.front().cost() != 0) {
+    
+    Form rest = form;
+    const auto is_ignored = [&](std::string_view word) {
+      return std::ranges::count(nearest.front().extra, word) && !find_listed(set_named("unpoliced"), {&word, 1}).empty();
+    };
+    return std::erase_if(rest.modifiers, is_ignored) ? judge(rest, table, dialect) : explain(nearest, rows, form);
+  }
   Verdict verdict;
   for (const Fit& fit : nearest) {
     const std::optional<Unmet> unmet = first_unmet_gate(fit, form, dialect);

@@ -19,6 +19,10 @@ bool is_integer(Type type) {
 }
 bool takes_integers(Type type) { return is_integer(type) || class_of(type) == TypeClass::bits; }
 
+bool is_surface_access(const Instruction& instruction) {
+  return instruction.form->opcode == Opcode::suld || instruction.form->opcode == Opcode::sust;
+}
+
 Type bits_of_width(uint32_t width) { return type_named(".b" + std::to_string(width)); }
 
 bool takes_literal(Type type, Kind kind) {
@@ -139,6 +143,7 @@ OperandCheck::Result OperandCheck::operator()(const Operand& operand, const Expe
   if (operand.kind == Kind::unresolved) return std::nullopt;
   if (expected.has('!') && operand.kind != Kind::pair) return mismatch(operand, expected, "write it as `d|p`");
   if (operand.kind == Kind::pair) return pair(operand, expected);
+  if (expected.has('~') && (operand.kind == Kind::reg || operand.is_literal())) return std::nullopt;
   switch (expected.shape) {
     case Shape::value: return value(operand, expected);
     case Shape::constant: return operand.kind == Kind::integer ? literal(operand, expected) : mismatch(operand, expected);
@@ -188,11 +193,12 @@ OperandCheck::Result OperandCheck::value(const Operand& operand, const Expected&
   if (operand.kind == Kind::sink && expected.has('_')) return std::nullopt;
   const bool is_vector = operand.kind == Kind::vector || (length_of(operand) > 1 && operand.selector().empty());
   if (is_vector && expected.has('^')) return packed(operand, expected);
-  // ptxas takes `{r}` where an access has no .v2.
-  if (operand.kind == Kind::vector && expected.has('*') && operand.items.size() == 1) return elements(operand, expected);
+  // ptxas takes `{r}` where an access has no .v2, and does not count a surface's elements.
+  if (operand.kind == Kind::vector && expected.has('*') && (operand.items.size() == 1 || is_surface_access(instruction_))) return elements(operand, expected);
   if (is_vector) return mismatch(operand, expected, expected.has('*') ? "add `.v2` or `.v4` to the instruction" : "");
   if (operand.kind == Kind::reg) return in_register(operand, expected);
   if (expected.is_destination) return mismatch(operand, expected);
+  if (expected.has('/')) return mismatch(operand, expected, "it must be in a register");
   if (operand.is_literal()) return literal(operand, expected);
   return operand.kind == Kind::special ? special(operand, expected) : symbol(operand, expected);
 }
@@ -233,7 +239,7 @@ OperandCheck::Result OperandCheck::in_register(const Operand& operand, const Exp
 
 OperandCheck::Result OperandCheck::special(const Operand& operand, const Expected& expected) const {
   const SpecialRegister& special = *find_special_register(operand.name);
-  if (!expected.has('%')) return mismatch(operand, expected, "copy it to a register with `mov` first");
+  if (!expected.has('%') && !operand.has_offset) return mismatch(operand, expected, "copy it to a register with `mov` first");
   if (Result fault = selector(operand, expected, length_of(operand))) return fault;
   const bool is_legacy_read = special.legacy_width && takes_integers(expected.type) &&
                               width_of(expected.type) >= special.legacy_width && width_of(expected.type) < width_of(special.type);
@@ -294,7 +300,7 @@ OperandCheck::Result OperandCheck::vector(const Operand& operand, const Expected
   }
   if (operand.kind == Kind::sink && expected.has('_')) return std::nullopt;
   // `mov.v2` can also copy one value to each element.
-  return expected.has('&') ? value(operand, expected) : mismatch(operand, expected);
+  return expected.has('&') || (expected.has('*') && instruction_.form->opcode == Opcode::sust) ? value(operand, expected) : mismatch(operand, expected);
 }
 
 // ptxas gives a vector one type, from its elements, and tests that.

@@ -120,9 +120,13 @@ Expected read_expected(std::string_view text, const Form& form) {
   expected.values = text;
   text = cut(expected.values, '<');
   expected.values = cut(expected.values, '>');
-  const size_t marks = text.find_last_not_of("+*^_|!&%.-") + 1;
+  const size_t marks = text.find_last_not_of("+*^_|!&%.-~/") + 1;
   expected.marks = text.substr(marks);
   set_shape(expected, text.substr(0, marks), form);
+  // For the formats that only it moves, multimem takes any bits.
+  if (form.opcode == Opcode::multimem && class_of(expected.type) == TypeClass::other && expected.is_named_type) {
+    expected.type = type_named(".b" + std::to_string(width_of(expected.type)));
+  }
   expected.registers = registers_for(expected.type, expected.is_named_type, expected.has('+'));
   if (text == "pointer") expected.registers |= registers_for(Type::u32, false, false);
   return expected;

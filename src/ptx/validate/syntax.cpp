@@ -31,7 +31,7 @@ void expand(std::string_view text, std::string& out) {
     out += cut(text, '$');
     const auto* end = std::ranges::find_if(text, [](char c) { return c != '_' && !std::isalnum(c); });
     const std::string_view name(text.begin(), end);
-    if (!name.empty()) expand(std::ranges::find(kSets, name, &SetRow::name)->text, out);
+    if (!name.empty()) expand(set_named(name), out);
     text.remove_prefix(name.size());
   }
 }
@@ -72,6 +72,8 @@ void read_modifiers(std::string_view text, Syntax& syntax) {
 
 }  // namespace
 
+std::string_view set_named(std::string_view name) { return std::ranges::find(kSets, name, &SetRow::name)->text; }
+
 std::string_view SyntaxTable::expanded(std::string_view text) {
   if (text.find('$') == std::string_view::npos) return text;
   expand(text, texts_.emplace_back());
@@ -96,6 +98,17 @@ std::span<const Syntax> SyntaxTable::rows_of(Opcode opcode) {
     known->second.push_back(std::move(syntax));
   }
   return known->second;
+}
+
+bool is_modifier(std::string_view word) {
+  const auto is_in = [word = word.substr(1)](std::string_view text) {
+    for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+      end = std::min(text.find_first_of(" |[]@.", start), text.size());
+      if (text.substr(start, end - start) == word) return true;
+    }
+    return false;
+  };
+  return std::ranges::any_of(kSets, is_in, &SetRow::text) || std::ranges::any_of(kRows, is_in, &SyntaxRow::modifiers);
 }
 
 bool matches(std::string_view word, std::string_view written) {

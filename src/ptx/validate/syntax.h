@@ -49,6 +49,12 @@ class SyntaxTable {
   std::deque<std::string> texts_;
 };
 
+// Whether any instruction takes this dotted word.
+bool is_modifier(std::string_view word);
+
+// The text of a SET row, not expanded.
+std::string_view set_named(std::string_view name);
+
 // Whether `written`, without its dot, is this word, which may be a pattern of shapes.
 bool matches(std::string_view word, std::string_view written);
 

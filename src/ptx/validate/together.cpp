@@ -54,8 +54,8 @@ OperandCheck::Result OperandCheck::together() const {
     case Opcode::vshr:
     case Opcode::vset: {
       const bool merges = !operands[0].selector().empty() && length_of(operands[0]) == 1;
-      if ((merges || form.has(".add") || form.has(".min") || form.has(".max")) == (operands.size() == 4)) break;
-      return fault("operand-count", mnemonic(), "a fourth operand goes with a second operation or a part of the destination");
+      if (!merges || operands.size() == 4) break;
+      return fault("operand-count", mnemonic(), "writing a part of the destination needs a fourth operand, for the rest");
     }
     default: break;
   }

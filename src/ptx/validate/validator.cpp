@@ -65,6 +65,7 @@ class Validator final : public Listener {
   void variable(const Variable& variable, const Variable* earlier) override {
     stop_if_too_many();
     check_variable(context_, variable, earlier);
+    if (variable.space == Space::shared) module_shared_bytes_ += std::min<uint64_t>(variable.size(), UINT32_MAX);
     if (variable.space != Space::constant || variable.linkage == Linkage::external || constant_bytes_ > kConstantBytes) return;
     constant_bytes_ += std::min<uint64_t>(variable.size(), UINT32_MAX);
     if (constant_bytes_ <= kConstantBytes || variable.attributes.starts_with('[')) return;
@@ -88,6 +89,7 @@ class Validator final : public Listener {
       stop_if_too_many();
     }
     report_undeclared(context_, function.undeclared);
+    if (function.is_kernel) check_shared_bytes(context_, module_shared_bytes_);
     // A function with an error is not whole, and what flows through it cannot be told.
     const bool is_sound = !function.damaged && function.undeclared.empty() && !has_error_since(function.position);
     if (is_sound) flow_.warn(context_);
@@ -169,10 +171,14 @@ class Validator final : public Listener {
   }
 
   void check_debug_information(const Module& module) {
-    if (std::ranges::any_of(context_.diagnostics, [](const Diagnostic& d) { return d.kind == "ptx-syntax"; })) return;
+    const auto loses_labels = [](const Diagnostic& d) { return d.kind == "ptx-syntax" || d.kind == "duplicate-name"; };
+    if (std::ranges::any_of(context_.diagnostics, loses_labels)) return;
     inlined_names_.erase(".debug_str");
     for (const Section& section : module.sections) {
       context_.require("20", ".section", section.name);
+      if (!section.name.starts_with(".debug_") && is_modifier(section.name)) {
+        context_.error("ptx-syntax", section.name, quoted(section.name) + " is a keyword, and cannot name a section");
+      }
       if (!section.labels.empty()) context_.require("72", "a label in a section", section.labels.front());
       for (const std::string_view label : section.labels) inlined_names_.erase(label);
     }
@@ -185,11 +191,19 @@ class Validator final : public Listener {
     }
   }
 
+  void check_module_pragma(const Directive& pragma) {
+    context_.require("20", pragma.name, pragma.name);
+    for (const Operand& text : pragma.arguments) {
+      if (text.name == "\"nounroll\"" || context_.dialect.version > kNewestVersion) continue;
+      context_.error("invalid-directive", text.name, "the only pragma for a whole module is \"nounroll\"");
+    }
+  }
+
   void check_definitions(const Module& module) {
     std::set<std::string_view> aliases;
     for (const Directive& directive : module.directives) {
       if (directive.name != ".alias") {
-        context_.require("20", directive.name, directive.name);
+        check_module_pragma(directive);
         continue;
       }
       check_alias(context_, directive);
@@ -209,7 +223,7 @@ class Validator final : public Listener {
   Flow flow_;
   Validation result_;
   size_t placed_ = 0;  // how many diagnostics have been given their line of source
-  uint64_t constant_bytes_ = 0;
+  uint64_t constant_bytes_ = 0, module_shared_bytes_ = 0;
   tsl::robin_set<uint64_t, HighBits> points_;
   NameMap<bool> inlined_names_;
 };

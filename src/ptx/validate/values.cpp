@@ -69,13 +69,15 @@ class Tracer {
   }
 
   Spread spread_of(const Instruction& instruction) const {
-    bool varies = false, is_known = true;
+    int varying = 0;
+    bool is_known = true;
     for (const Operand& source : instruction.operands.subspan(1)) {
       const Spread spread = value_of(source).spread;
-      varies |= spread >= Spread::by_thread_alone;
+      varying += spread >= Spread::by_thread_alone;
       is_known &= spread == Spread::constant || spread == Spread::by_thread_alone;
     }
-    return varies ? (is_known ? Spread::by_thread_alone : Spread::by_thread) : is_known ? Spread::constant : Spread::unknown;
+    if (varying > 1 && instruction.form->opcode == Opcode::sub) return Spread::unknown;  // they may cancel
+    return varying ? (is_known ? Spread::by_thread_alone : Spread::by_thread) : is_known ? Spread::constant : Spread::unknown;
   }
 
   Value sum(const Instruction& instruction) const {
