@@ -27,7 +27,8 @@ class Checker {
 
   void check_path(const std::string& path) {
     const bool is_input = path == "-";
-    if (const Result<MappedFile> mapped = is_input ? failure("") : MappedFile::open(path)) return check_bytes(mapped->bytes(), path);
+    if (const Result<MappedFile> mapped = is_input ? failure("") : MappedFile::open(path))
+      return check_bytes(mapped->bytes(), path);
     // A pipe cannot be mapped.
     const Result<std::string> bytes = read_file(is_input ? "/dev/stdin" : path);
     if (!bytes) return report.obstacles.push_back({bytes.error()});
@@ -71,7 +72,8 @@ int check(const Options& options) {
   Checker checker(*destination);
   for (const std::string& path : options.paths) checker.check_path(path);
   std::string text = to_text(checker.report);
-  if (checker.modules) text += fmt::format("cuwhy: {} in {}\n", tally(checker.report), counted(checker.modules, "PTX module"));
+  if (checker.modules)
+    text += fmt::format("cuwhy: {} in {}\n", tally(checker.report), counted(checker.modules, "PTX module"));
   std::fputs(text.c_str(), stderr);
   return save_json(options.json, checker.report, {{"summary", {{"modules", checker.modules}}}});
 }
@@ -82,9 +84,11 @@ Command check_command() {
   const auto options = std::make_shared<Options>();
   return {"check",
           "Find every mistake in PTX files, and whether a GPU and driver would load them",
-          {{"files", "FILE", "PTX files, or programs, libraries and fat binaries that hold PTX; - for standard input", &options->paths, true},
+          {{"files", "FILE", "PTX files, or programs, libraries and fat binaries that hold PTX; - for standard input",
+            &options->paths, true},
            {"--gpu", "NAME", "The GPU that must load it: h100, orin, sm_87", &options->gpu},
-           {"--driver", "VERSION", "The driver that must load it: 550, 535.104.05, or a CUDA release such as 12.4", &options->driver},
+           {"--driver", "VERSION", "The driver that must load it: 550, 535.104.05, or a CUDA release such as 12.4",
+            &options->driver},
            {"--json", "FILE", "Also write the report as JSON", &options->json}},
           [options] { return check(*options); }};
 }

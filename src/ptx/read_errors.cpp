@@ -63,8 +63,8 @@ void Reader::refuse(std::string message) {
 
 // What is missing at the end of a line is blamed on that line, not on the next statement.
 void Reader::report_missing(std::string_view what, std::string help) {
-  const bool is_past_statement =
-      at(Token::Kind::end) || (token().starts_line && !at('{') && !at('}') && (at_body_statement() || at_module_statement()));
+  const bool is_past_statement = at(Token::Kind::end) || (token().starts_line && !at('{') && !at('}') &&
+                                                          (at_body_statement() || at_module_statement()));
   report("ptx-syntax", is_past_statement ? std::string_view(lexer_.previous_end(), 0) : token().text,
          fmt::format("expected {}, but found {}", what, describe(token())), std::move(help));
 }
@@ -89,16 +89,24 @@ void Reader::expect(char symbol, std::string_view where) {
   if (!accept(symbol)) expected(fmt::format("`{}` {}", symbol, where));
 }
 
-void Reader::end_statement() {
-  if (accept(';')) return;
+// Where something that has a line to itself is missing: the start of the line after the last token.
+std::string_view Reader::next_line() const {
+  const char* const newline = std::find(lexer_.previous_end(), token().text.data(), '\n');
+  return {newline + (newline != token().text.data()), 0};
+}
+
+// False if the semicolon is missing, but the next statement can be read all the same.
+bool Reader::end_statement() {
+  if (accept(';')) return true;
   const bool next_is_statement = token().starts_line && (at_body_statement() || at_module_statement());
   if (!next_is_statement && !at(Token::Kind::end)) expected("`,` or `;`");
   report("ptx-syntax", {lexer_.previous_end(), 0}, "expected `;` at the end of the statement", "add `;`");
+  return false;
 }
 
 bool Reader::at_body_statement() const {
   if (at(Token::Kind::name)) return opcode_named(token().text) != Opcode::unknown || peek().symbol == ':';
-  return at('@') || at('{') || at('}') || is_among(kBodyWords, token().text);
+  return (at('@') && !peek().starts_line) || at('{') || at('}') || is_among(kBodyWords, token().text);
 }
 
 bool Reader::at_module_statement() const { return is_among(kModuleWords, token().text); }
@@ -128,7 +136,9 @@ void Reader::skip_body_statement() {
     if (!token().starts_line) continue;
     // `if (a < b) {` has opened a scope.
     if (symbol == '{' && at_body_statement()) open_scope();
-    if (symbol == ';' || (symbol != ',' && (at_body_statement() || at_module_statement()))) return;
+    if (symbol == ';' || (symbol == '}' && braces == 0 && !at(',') && !at(';')) ||
+        (symbol != ',' && (at_body_statement() || at_module_statement())))
+      return;
   }
 }
 

@@ -1,6 +1,7 @@
 // Functions: their signatures, and the statements of their bodies other than instructions.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "ptx/reader.h"
@@ -124,9 +125,7 @@ void Reader::body() {
   bool reopened = false;
   while (!(at('}') && close_scope(reopened))) {
     if (at(Token::Kind::end) || (at(Token::Kind::dotted) && at_next_definition())) {
-      if (!reopened && !function_->damaged) {
-        report("ptx-syntax", token().text, "expected `}` to close the body of " + quoted(function_->name) + " before this");
-      }
+      if (!reopened && !function_->damaged) report_open_scope();
       while (scopes_.depth() > 1) scopes_.close();
       break;
     }
@@ -152,6 +151,22 @@ void Reader::body() {
     arena_->reuse();
   }
   statements_.clear();
+}
+
+// A brace in the first column was meant to end the body, so the scope that it closed is the one left open.
+void Reader::report_open_scope() {
+  const auto is = [&](auto kind) {
+    return !statements_.empty() && std::holds_alternative<decltype(kind)>(statements_.back().what);
+  };
+  if (is(OpenScope()) || (is(CloseScope()) && text_[statements_.back().position - 1] == '\n')) {
+    int depth = is(OpenScope());
+    const auto open = std::find_if(statements_.rbegin(), statements_.rend(), [&](const Statement& statement) {
+      depth += std::holds_alternative<CloseScope>(statement.what) - std::holds_alternative<OpenScope>(statement.what);
+      return depth == 0;
+    });
+    return report("ptx-syntax", text_.substr(open->position, 1), "this `{` is never closed");
+  }
+  report("ptx-syntax", next_line(), "expected `}` to close the body of " + quoted(function_->name));
 }
 
 void Reader::settle_names() {
@@ -181,10 +196,11 @@ bool Reader::close_scope(bool& reopened) {
   const bool is_dwarf = at('@') && peek().symbol == '@';
   const bool is_old_variable = module_.version < 30 && (at(".reg") || at(".local"));
   if (!at_body_statement() || at(".pragma") || is_dwarf || is_old_variable) return true;
-  if (at_declaration() && brace.data()[-1] == '\n' && !at(".param")) return true;
+  if (at_declaration() && brace.data()[-1] == '\n') return true;
   if (!std::exchange(reopened, true)) {
-    report("ptx-syntax", brace, fmt::format("this `}}` ends {}, but more statements follow", quoted(function_->name)),
-           "remove it, or add the `{` that it should match");
+    report("ptx-syntax", token().text,
+           fmt::format("this is outside any function: the `}}` before it ends {}", quoted(function_->name)),
+           "remove that `}`, or add the `{` that it should match");
   }
   return false;
 }

@@ -15,7 +15,8 @@ bool takes_address_of(Opcode opcode) {
 }
 
 bool is_bare_name(const Form& form) {
-  return form.opcode != Opcode::unknown && form.types.empty() && form.spaces.empty() && !form.has(".uni") && !form.has(".sync");
+  return form.opcode != Opcode::unknown && form.types.empty() && form.spaces.empty() && !form.has(".uni") &&
+         !form.has(".sync");
 }
 
 bool is_c_keyword(std::string_view word) { return word == "if" || word == "while" || word == "for" || word == "else"; }
@@ -62,7 +63,7 @@ void Reader::instruction() {
     return label(mnemonic);
   }
   const std::string_view written = mnemonic;
-  const bool has_bank = at('[') && mnemonic.ends_with(".const");
+  const bool has_bank = at_bank(mnemonic);
   if (has_bank || (at(Token::Kind::dotted) && !(token().starts_line && at_body_statement()))) {
     mnemonic = spaced_mnemonic(mnemonic);
   }
@@ -71,14 +72,29 @@ void Reader::instruction() {
     fail(written, "PTX has no " + quoted(mnemonic) + " statement",
          "set a predicate with `setp`, and guard instructions or a `bra` with `@p`");
   }
-  const bool stands_alone = token().starts_line && at_body_statement() && !at('{');
-  if (stands_alone && form.opcode == Opcode::unknown) fail(written, "expected `:` or `;` after " + quoted(written));
-  if (!at(';') && !(stands_alone && scopes_.find(token().text).kind == Kind::unresolved)) {
-    do operand(form);
-    while (accept(','));
+  const bool is_word = form.opcode == Opcode::unknown && form.modifiers.empty();
+  const bool stands_alone = token().starts_line && at_body_statement() && (is_word || !at('{'));
+  if (stands_alone && is_word) {
+    has_lost_label_ = true;
+    fail(written, "expected `:` or `;` after " + quoted(written));
   }
-  end_statement();
+  if (!at(';') && !(stands_alone && scopes_.find(token().text).kind == Kind::unresolved)) {
+    do {
+      operand(form);
+
+      if (form.opcode == Opcode::call && at(',') && operands_.size() > 1 && operands_.back().kind != Kind::list &&
+          operands_[operands_.size() - 2].kind != Kind::list) {
+        fail(operands_.back().name, "expected the call's arguments in parentheses");
+      }
+    } while (accept(','));
+  }
+  // With no semicolon there is no telling whether its operands are all there.
+  if (!end_statement()) return operands_.clear();
   add_statement(position, Instruction{&form, predicate, store(0)});
+}
+
+bool Reader::at_bank(std::string_view mnemonic) const {
+  return mnemonic.ends_with(".const") && at('[') && peek().kind == Token::Kind::number;
 }
 
 // `ld.global .f32`, or `ld.const[2].f32` of old.
@@ -87,7 +103,7 @@ std::string_view Reader::spaced_mnemonic(std::string_view start) {
   while (true) {
     if (at(Token::Kind::dotted)) {
       joined += take();
-    } else if (joined.ends_with(".const") && accept('[')) {
+    } else if (at_bank(joined) && accept('[')) {
       joined += "[" + std::to_string(plain_integer("the number of a constant bank")) + "]";
       expect(']', "after the bank");
     } else {
@@ -122,6 +138,7 @@ const Form& Reader::form_of(std::string_view mnemonic) {
 void Reader::operand(const Form& form) {
   const char* const start = token().text.data();
   Operand result;
+  if (form.opcode == Opcode::call && !at('(') && !at_name()) expected("a name, or a list in parentheses");
   if (at('[')) {
     result = address();
   } else if (at('{')) {
@@ -177,7 +194,7 @@ Operand Reader::named_operand() {
   if (operand.kind == Kind::label && operand.name.find('.') != std::string_view::npos) operand.kind = Kind::unresolved;
   if (at('+') && !operand.selector().empty()) expected("`,` or `;`");
   if (accept('+')) {
- operand.has_offset = true;
+    operand.has_offset = true;
     operand.value = integer_expression();
   } else if (at('[')) {
     element_index(operand);

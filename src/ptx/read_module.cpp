@@ -162,14 +162,17 @@ void Reader::source_file() {
 
 void Reader::section() {
   lexer_.advance();
-  if (!at(Token::Kind::dotted) || type_named(token().text) != Type::none) expected("a name such as `.debug_info`");
+  if (!at(Token::Kind::dotted) || at_module_statement() || at_body_statement())
+    expected("a name such as `.debug_info`");
   lexer_.extend_name();
   const std::string_view name = take();
-  expect('{', "after the section's name");
+  if (!accept('{')) fail(token().text, "expected `{` after the section's name");
   const char* const start = lexer_.previous_end();
   NameMap<bool> labels;
   while (!at('}')) {
-    if (at(Token::Kind::end) || at_module_statement()) return report_missing("`}` to close the section");
+    if (at(Token::Kind::end) || at_module_statement()) {
+      return report("ptx-syntax", next_line(), "expected `}` to close the section " + quoted(name));
+    }
     const Lexer line = lexer_;
     try {
       section_line(labels);
@@ -210,7 +213,7 @@ void Reader::section_line(NameMap<bool>& labels) {
 void Reader::section_label_data(Type type, std::string_view type_text) {
   if (width_of(type) < 32) fail(token().text, "a label needs `.b32` or `.b64`, but this is " + quoted(type_text));
   if (type_named(token().text) != Type::none) expected("a number or a label");
-  lexer_.extend_name();
+  if (at(Token::Kind::dotted)) lexer_.extend_name();
   lexer_.advance();
   if (accept('+')) {
     plain_integer("an offset");

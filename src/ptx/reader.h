@@ -75,7 +75,8 @@ class Reader {
   [[noreturn]] void unknown_directive(std::string_view expectation);
   void report_missing(std::string_view what, std::string help = {});
   void expect(char symbol, std::string_view where);
-  void end_statement();
+  bool end_statement();
+  std::string_view next_line() const;
   bool at_body_statement() const;
   bool at_module_statement() const;
   void doubt_name();
@@ -122,6 +123,7 @@ class Reader {
   uint32_t register_function();
   void nameless_body();
   void body();
+  void report_open_scope();
   void settle_names();
   bool close_scope(bool& reopened);
   void open_scope();
@@ -142,6 +144,7 @@ class Reader {
   void instruction();
   const Operand* guard();
   std::string_view dotted_name();
+  bool at_bank(std::string_view mnemonic) const;
   std::string_view spaced_mnemonic(std::string_view start);
   const Form& form_of(std::string_view mnemonic);
   void operand(const Form& form);

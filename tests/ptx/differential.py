@@ -78,6 +78,15 @@ class Mutator:
         at = self.rng.choice(self.places)
         return at, self.spoilt(self.lines[at])
 
+    def is_tied(self, at, blamed, theirs):
+        """Whether a line is in the same statement as the changed one or ptxas's, or has the changed brace's partner."""
+        code = [line.split("//")[0] for line in self.lines]
+        for other in [at] + [number - 1 for number in theirs[:1]]:
+            if not re.search(r"[;{}:]|\.loc\b|\.b\d+ \d", "".join(code[min(blamed, other) : max(blamed, other)])):
+                return True
+        between = "".join(code[blamed : at + 1])
+        return "{" in code[blamed] and "}" in code[at] and between.count("{") == between.count("}") > 0
+
     def text_with(self, changes):
         return "\n".join(changes.get(i, line) for i, line in enumerate(self.lines))
 
@@ -115,9 +124,10 @@ class Trial:
         if ours.accepted:
             return None
         lines = [number for number in theirs.errors if number]
-        # A version too old for the target is blamed on the target, for which ptxas always gives line 2.
-        right = {at + 1, *lines[:1], min(lines, default=at + 1)} | ({at + 2} if line.startswith(".version") else set())
-        self.note("placed", min(ours.errors) in right, details)
+        # A version that is missing or too old shows at the target, for which ptxas gives a wrong line.
+        right = {at + 1, *lines[:1], min(lines, default=at + 1)} | ({at + 2} if ".version" in mutator.lines[at] else set())
+        self.counts["placed on the changed line or ptxas's", min(ours.errors) in right] += 1
+        self.note("placed", min(ours.errors) in right or mutator.is_tied(at, min(ours.errors) - 1, lines), details)
         if lines == [at + 1] and re.match(r"\s*[@a-z].*;", mutator.lines[at]):
             self.faults[mutator][at] = line
         return None

@@ -12,7 +12,8 @@ using Shape = Expected::Shape;
 bool is_shared(Space space) { return space == Space::shared || space == Space::shared_cluster; }
 
 bool can_reach(Space instruction, Space variable) {
-  if (instruction == Space::generic) return variable != Space::constant && variable != Space::param && variable != Space::tex;
+  if (instruction == Space::generic)
+    return variable != Space::constant && variable != Space::param && variable != Space::tex;
   return instruction == variable || (is_shared(instruction) && is_shared(variable));
 }
 
@@ -24,7 +25,8 @@ OperandCheck::Result OperandCheck::address(const Operand& operand, const Expecte
     return mismatch(operand, expected, lacks_brackets ? fmt::format("write `[{}]`", operand.name) : "");
   }
   if (operand.unified) {
-    if (instruction_.form->opcode != Opcode::ld || (expected.space != Space::global && expected.space != Space::generic)) {
+    if (instruction_.form->opcode != Opcode::ld ||
+        (expected.space != Space::global && expected.space != Space::generic)) {
       return Fault{"operand-kind", operand.name, "only a load from global memory takes `.unified`"};
     }
     if (Result fault = gate("80/90", ".unified", operand)) return fault;
@@ -51,7 +53,8 @@ OperandCheck::Result OperandCheck::address_register(const Operand& base, const E
   const Type type = is_register && length_of(base) == 1 && base.selector().empty() ? type_of(base) : Type::none;
   const TypeClass type_class = class_of(type);
   if (type_class < TypeClass::bits || type_class > TypeClass::signed_integer || type == Type::b128) {
-    return Fault{"operand-type", base.name, "an address needs an integer register or a variable, but this is " + found(base)};
+    return Fault{"operand-type", base.name,
+                 "an address needs an integer register or a variable, but this is " + found(base)};
   }
   if (expected.shape == Shape::tensor_memory) {
     return width_of(type) == 32 ? Result() : wrong_type(base, type, {.type = Type::u32});
@@ -67,10 +70,11 @@ OperandCheck::Result OperandCheck::address_variable(const Operand& base, const V
   const Opcode opcode = instruction_.form->opcode;
   if (space == Space::generic && (opcode == Opcode::mbarrier || opcode == Opcode::getctarank)) space = Space::shared;
   if (variable.space == Space::reg || can_reach(space, variable.space)) return std::nullopt;
-  return Fault{"state-space", base.name,
-               fmt::format("{} works on {} memory, but {} is in {}", quoted(instruction_.form->mnemonic),
-                           space == Space::generic ? "generic" : name_of(space), quoted(base.name), name_of(variable.space)),
-               fmt::format("use `{}` in the instruction", name_of(variable.space))};
+  return Fault{
+      "state-space", base.name,
+      fmt::format("{} works on {} memory, but {} is in {}", quoted(instruction_.form->mnemonic),
+                  space == Space::generic ? "generic" : name_of(space), quoted(base.name), name_of(variable.space)),
+      fmt::format("use `{}` in the instruction", name_of(variable.space))};
 }
 
 OperandCheck::Result OperandCheck::parameter_access(const Operand& base) const {
@@ -109,17 +113,20 @@ OperandCheck::Result OperandCheck::image(const Operand& operand, const Expected&
   if (expected.shape == Shape::tensor) {
     const Operand map = {.kind = Kind::address, .name = operand.name, .items = items.first(1)};
     const bool is_variable = context_.variable_of(items[0]);
-    if (Result fault = is_variable ? Result() : address(map, {.shape = Shape::address, .space = Space::shared})) return fault;
+    if (Result fault = is_variable ? Result() : address(map, {.shape = Shape::address, .space = Space::shared}))
+      return fault;
   } else {
-    const TypeSet opaque = opcode == Opcode::txq ? set_of(Type::texref) | set_of(Type::samplerref)
-                           : expected.shape == Shape::texture ? set_of(Type::texref) : set_of(Type::surfref);
+    const TypeSet opaque = opcode == Opcode::txq              ? set_of(Type::texref) | set_of(Type::samplerref)
+                           : expected.shape == Shape::texture ? set_of(Type::texref)
+                                                              : set_of(Type::surfref);
     if (Result fault = handle(items[0], opaque)) return fault;
     if (Result fault = has_sampler ? handle(items[1], set_of(Type::samplerref)) : Result()) return fault;
   }
   if (expected.shape == Shape::handle) return std::nullopt;
   if (expected.shape == Shape::texture && has_sampler != context_.dialect.independent_textures) {
     return Fault{"operand-count", operand.name,
-                 has_sampler ? "a sampler needs `.target texmode_independent`" : "`.target texmode_independent` needs a sampler here"};
+                 has_sampler ? "a sampler needs `.target texmode_independent`"
+                             : "`.target texmode_independent` needs a sampler here"};
   }
   const Operand& written = items.back();
   Expected coordinates = expected;
@@ -127,7 +134,8 @@ OperandCheck::Result OperandCheck::image(const Operand& operand, const Expected&
   coordinates.is_named_type = expected.shape == Shape::texture;
   // Unused coordinates may be added up to four.
   const uint32_t length = written.kind == Kind::vector ? written.items.size() : length_of(written);
-  if (expected.shape != Shape::tensor && length > expected.length && (length == 2 || length == 4)) coordinates.length = length;
+  if (expected.shape != Shape::tensor && length > expected.length && (length == 2 || length == 4))
+    coordinates.length = length;
   if (written.kind != Kind::vector && length == 1 && expected.length == 1 && expected.shape != Shape::tensor) {
     coordinates.shape = Shape::value;
   }

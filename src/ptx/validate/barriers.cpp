@@ -34,7 +34,8 @@ class Barriers {
     if (std::ranges::count(first_barrier_, kNone) == exit_ || !find_joins()) return;
     visited_.assign(exit_, kNone);
     for (const uint32_t block : flow_.order) {
-      if (flow_.successors(block).size() == 2 && flow_.guards[flow_.blocks[block].end - 1] >= Spread::by_thread_alone) check_branch(block);
+      if (flow_.successors(block).size() == 2 && flow_.guards[flow_.blocks[block].end - 1] >= Spread::by_thread_alone)
+        check_branch(block);
     }
   }
 
@@ -107,9 +108,9 @@ class Barriers {
       if (block == branch || !flow_.spend(1)) return {.loops = true};
       arm.barrier = std::min(arm.barrier, first_barrier_[block]);
       for (const uint32_t next : flow_.successors(block)) {
- arm.holds_loop |= flow_.blocks[next].rank <= flow_.blocks[block].rank;
- pending.push_back(next);
-}
+        arm.holds_loop |= flow_.blocks[next].rank <= flow_.blocks[block].rank;
+        pending.push_back(next);
+      }
     }
     return arm;
   }
@@ -138,7 +139,8 @@ class Barriers {
     const Form& form = *flow_.steps[barrier].instruction->form;
     context_.position = flow_.steps[barrier].position;
     context_.warn("divergent-barrier", context_.spelt(form, form.mnemonic),
-                  "this barrier waits for the whole block, but " + quoted(guard.name) + " depends on the thread and lets some pass it by",
+                  "this barrier waits for the whole block, but " + quoted(guard.name) +
+                      " depends on the thread and lets some pass it by",
                   "move the barrier to where all threads come");
   }
 

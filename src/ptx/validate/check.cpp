@@ -39,9 +39,12 @@ class Lines {
   uint32_t number_ = 1;
 };
 
-bool is_of_encoding(const Diagnostic& diagnostic) { return diagnostic.kind == "non-ascii" || diagnostic.kind == "nul-in-text"; }
+bool is_of_encoding(const Diagnostic& diagnostic) {
+  return diagnostic.kind == "non-ascii" || diagnostic.kind == "nul-in-text";
+}
 
-report::Finding finding_of(Diagnostic& diagnostic, report::Place place, std::string_view line, std::span<const SourceFile> files) {
+report::Finding finding_of(Diagnostic& diagnostic, report::Place place, std::string_view line,
+                           std::span<const SourceFile> files) {
   report::Finding finding = {.kind = std::string(diagnostic.kind),
                              .severity = diagnostic.is_warning ? report::Severity::warning : report::Severity::error,
                              .message = std::move(diagnostic.message),
@@ -53,7 +56,8 @@ report::Finding finding_of(Diagnostic& diagnostic, report::Place place, std::str
   if (diagnostic.count > 1) finding.notes.push_back("the same at " + counted(diagnostic.count - 1, "later place"));
   const auto file = std::ranges::lower_bound(files, diagnostic.source.file, {}, &SourceFile::index);
   if (diagnostic.source.line && file != files.end() && file->index == diagnostic.source.file) {
-    const report::Place source = {std::string(file->path.substr(0, kLongestLine)), diagnostic.source.line, diagnostic.source.column};
+    const report::Place source = {std::string(file->path.substr(0, kLongestLine)), diagnostic.source.line,
+                                  diagnostic.source.column};
     finding.notes.push_back("generated from " + to_text(source));
     finding.related.push_back({"source", source});
   }

@@ -18,9 +18,9 @@ bool is_among(const Operand& operand, std::span<const Operand> list) {
 
 Diagnostic& Context::error(std::string_view kind, std::string_view where, std::string message, std::string help) {
   const bool is_in_text = where.data() >= text.begin() && where.data() <= text.end();
-  return diagnostics.emplace_back(Diagnostic{kind, is_in_text ? static_cast<Position>(where.data() - text.data()) : position,
-                                             is_in_text ? static_cast<uint32_t>(where.size()) : 0, std::move(message),
-                                             std::move(help)});
+  return diagnostics.emplace_back(
+      Diagnostic{kind, is_in_text ? static_cast<Position>(where.data() - text.data()) : position,
+                 is_in_text ? static_cast<uint32_t>(where.size()) : 0, std::move(message), std::move(help)});
 }
 
 Diagnostic& Context::warn(std::string_view kind, std::string_view where, std::string message, std::string help) {

@@ -33,13 +33,15 @@ void check_version(Context& context) {
   const Module& module = *context.module;
   if (module.version_position == 0) return;
   // A later version that some driver knows is checked by the rules of our newest.
-  if (is_known_version(module.version) || (module.version > kNewestVersion && target::first_driver_for_ptx(module.version))) {
+  if (is_known_version(module.version) ||
+      (module.version > kNewestVersion && target::first_driver_for_ptx(module.version))) {
     context.dialect.version = module.version;
     return;
   }
   const std::string_view written = word_at(context, module.version_position);
   context.error("unknown-version", written,
-                fmt::format("no driver that cuwhy knows has PTX {}; the newest is {}", written, target::ptx_version(target::known_drivers().back().ptx)),
+                fmt::format("no driver that cuwhy knows has PTX {}; the newest is {}", written,
+                            target::ptx_version(target::known_drivers().back().ptx)),
                 "declare the oldest version that has what you use");
 }
 
@@ -57,13 +59,15 @@ void check_target(Context& context, std::string_view name, bool is_first) {
   if (!arch || !first_version_of(*arch)) {
     NearestWord meant(name);
     for (const auto& [word, gate] : kOptions) meant.offer(word);
-    if (name.starts_with("sm") && !arch) meant.offer("sm_" + std::string(name.substr(std::min(name.size(), name.find_first_of("123456789")))));
+    if (name.starts_with("sm") && !arch)
+      meant.offer("sm_" + std::string(name.substr(std::min(name.size(), name.find_first_of("123456789")))));
     context.error("unknown-target", name, "expected a target such as `sm_80`, but found " + quoted(name), meant.help());
     return;
   }
   context.dialect.arch = *arch;
   // With the version at fault, what else needs a newer one would only repeat that.
-  if (!context.require(std::to_string(first_version_of(*arch)), name, name)) context.dialect.version = first_version_of(*arch);
+  if (!context.require(std::to_string(first_version_of(*arch)), name, name))
+    context.dialect.version = first_version_of(*arch);
 }
 
 void check_element_type(Context& context, std::string_view name, Type type, uint32_t vector, Space space) {
@@ -80,8 +84,9 @@ void check_element_type(Context& context, std::string_view name, Type type, uint
 
 void check_opaque(Context& context, const Variable& variable) {
   if (context.function || variable.space != Space::global) {
-    return invalid(context, variable.name, fmt::format("a {} must be a .global variable at module scope, or a kernel's parameter",
-                                                       name_of(variable.type)));
+    return invalid(context, variable.name,
+                   fmt::format("a {} must be a .global variable at module scope, or a kernel's parameter",
+                               name_of(variable.type)));
   }
   context.require("15", name_of(variable.type), variable.name);
   if (variable.type == Type::samplerref && !context.dialect.independent_textures) {
@@ -101,7 +106,8 @@ class InitializerCheck {
       return fail(value, wants_list ? "expected a list in braces here" : "expected a single value here, not a list");
     }
     if (!wants_list) return element(value, false);
-    const uint64_t room = depth < dimensions ? variable_.dimensions[depth] : variable_.vector, count = value.element_count();
+    const uint64_t room = depth < dimensions ? variable_.dimensions[depth] : variable_.vector,
+                   count = value.element_count();
     if (room ? count > room || (depth == dimensions && count < room) : count == 0) {
       return fail(value, fmt::format("this list has {} elements, but {} has {}", count, quoted(variable_.name),
                                      room ? std::to_string(room) : "no size without them"));
@@ -116,22 +122,27 @@ class InitializerCheck {
   }
 
   bool wrong_type(const Operand& value, std::string_view what, std::string help = {}) {
-    return fail(value, fmt::format("{} is {}, but {} holds {}", quoted(value.name), what, quoted(variable_.name),
-                                   name_of(variable_.type)), std::move(help));
+    return fail(value,
+                fmt::format("{} is {}, but {} holds {}", quoted(value.name), what, quoted(variable_.name),
+                            name_of(variable_.type)),
+                std::move(help));
   }
 
   bool element(const Operand& value, bool is_masked) {
     const TypeClass type_class = class_of(variable_.type);
     if (value.kind == Kind::integer) {
-      return type_class != TypeClass::floating || wrong_type(value, "an integer", fmt::format("write `{}.0`", value.value));
+      return type_class != TypeClass::floating ||
+             wrong_type(value, "an integer", fmt::format("write `{}.0`", value.value));
     }
     if (value.is_literal()) {
       return type_class == TypeClass::floating || type_class == TypeClass::bits || wrong_type(value, "not an integer");
     }
     if (value.kind != Kind::byte_mask) return address(value, is_masked);
     const auto mask = static_cast<uint64_t>(value.value);
-    if (mask == 0 || mask != uint64_t{0xff} << (std::countr_zero(mask) & ~7)) return fail(value, "a mask must select one whole byte, as 0xFF00 does");
-    return context_.require(value.items[0].is_literal() ? "73" : "71", "a mask in an initialiser", value.name) && element(value.items[0], true);
+    if (mask == 0 || mask != uint64_t{0xff} << (std::countr_zero(mask) & ~7))
+      return fail(value, "a mask must select one whole byte, as 0xFF00 does");
+    return context_.require(value.items[0].is_literal() ? "73" : "71", "a mask in an initialiser", value.name) &&
+           element(value.items[0], true);
   }
 
   bool address(const Operand& value, bool is_masked) {
@@ -160,15 +171,18 @@ void check_initializer(Context& context, const Variable& variable) {
     context.error("invalid-initializer", variable.name, fmt::format("{} variable cannot have an initialiser", what));
   };
   if (variable.linkage == Linkage::external) return refuse("an .extern");
-  if (variable.space != Space::global && variable.space != Space::constant) return refuse(fmt::format("a {}", name_of(variable.space)));
-  if (variable.type == Type::f16 || variable.type == Type::f16x2) return refuse(fmt::format("an {}", name_of(variable.type)));
+  if (variable.space != Space::global && variable.space != Space::constant)
+    return refuse(fmt::format("a {}", name_of(variable.space)));
+  if (variable.type == Type::f16 || variable.type == Type::f16x2)
+    return refuse(fmt::format("an {}", name_of(variable.type)));
   if (class_of(variable.type) != TypeClass::opaque) InitializerCheck(context, variable).check(*variable.initializer, 0);
 }
 
 void check_space(Context& context, const Variable& variable) {
   const std::string_view name = variable.name;
   if (variable.space == Space::tex) context.require("~15", ".tex", name);
-  if (!context.function && variable.space == Space::param) invalid(context, name, "a .param variable cannot be at module scope");
+  if (!context.function && variable.space == Space::param)
+    invalid(context, name, "a .param variable cannot be at module scope");
   if (!context.function && (variable.space == Space::reg || variable.space == Space::local)) {
     context.require("~30", fmt::format("{} at module scope", name_of(variable.space)), name);
   }
@@ -178,7 +192,10 @@ void check_space(Context& context, const Variable& variable) {
   if (variable.managed) context.require("40/30", ".managed", name);
   const bool must_be_global = variable.linkage == Linkage::common || variable.attributes.starts_with(".attribute");
   if (must_be_global && variable.space != Space::global) {
-    invalid(context, name, fmt::format("only a .global variable can be {}", variable.managed ? ".managed" : variable.linkage == Linkage::common ? ".common" : ".unified"));
+    invalid(context, name,
+            fmt::format("only a .global variable can be {}", variable.managed                      ? ".managed"
+                                                             : variable.linkage == Linkage::common ? ".common"
+                                                                                                   : ".unified"));
   }
 }
 
@@ -216,7 +233,8 @@ void check_storage(Context& context, const Variable& variable) {
   if (variable.space == Space::param && is_packed && variable.dimensions.empty()) {
     invalid(context, variable.name, "a .param variable cannot be a vector", "declare it as an array of `.b8`");
   }
-  if (std::find(variable.dimensions.begin() + !variable.dimensions.empty(), variable.dimensions.end(), 0) != variable.dimensions.end()) {
+  if (std::find(variable.dimensions.begin() + !variable.dimensions.empty(), variable.dimensions.end(), 0) !=
+      variable.dimensions.end()) {
     invalid(context, variable.name, "only an array's first size can be left open");
   }
 }
@@ -232,7 +250,8 @@ void check_variable(Context& context, const Variable& variable, const Variable* 
   if (class_of(variable.type) == TypeClass::opaque) check_opaque(context, variable);
   if (variable.initializer) return check_initializer(context, variable);
   if (!variable.dimensions.empty() && variable.dimensions[0] == 0 && variable.linkage != Linkage::external) {
-    invalid(context, variable.name, quoted(variable.name) + " has no size", "give it a size or an initialiser, or declare it `.extern`");
+    invalid(context, variable.name, quoted(variable.name) + " has no size",
+            "give it a size or an initialiser, or declare it `.extern`");
   }
 }
 
@@ -249,20 +268,22 @@ void check_shared_bytes(Context& context, uint64_t at_module_scope) {
   for (const Statement& statement : context.function->body) {
     const auto* instruction = std::get_if<Instruction>(&statement.what);
     for (const Operand& operand : instruction ? instruction->operands : std::span<const Operand>()) {
-      const Variable* const variable = context.variable_of(operand.kind == Kind::address && !operand.items.empty() ? operand.items[0] : operand);
+      const Variable* const variable =
+          context.variable_of(operand.kind == Kind::address && !operand.items.empty() ? operand.items[0] : operand);
       if (!variable || !named.insert(variable).second) continue;
       used += bytes_of(*variable);
       if (used <= limit) continue;
       return invalid(context, variable->name,
-                     fmt::format("with {}, {} uses {} bytes of static shared memory, but the limit is {}", quoted(variable->name),
-                                 quoted(context.function->name), grouped(used), grouped(limit)),
+                     fmt::format("with {}, {} uses {} bytes of static shared memory, but the limit is {}",
+                                 quoted(variable->name), quoted(context.function->name), grouped(used), grouped(limit)),
                      "declare it `.extern .shared` with no size, and give the size at the launch");
     }
   }
 }
 
 void check_registers(Context& context, const Registers& registers) {
-  if (class_of(registers.type) == TypeClass::opaque) invalid(context, registers.name, "a register cannot hold a reference", "use `.u64`");
+  if (class_of(registers.type) == TypeClass::opaque)
+    invalid(context, registers.name, "a register cannot hold a reference", "use `.u64`");
   check_element_type(context, registers.name, registers.type, registers.vector, Space::reg);
 }
 

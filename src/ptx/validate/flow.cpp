@@ -6,7 +6,8 @@ namespace cuwhy::ptx {
 namespace {
 
 bool ends_block(Opcode opcode) {
-  return opcode == Opcode::bra || opcode == Opcode::brx || opcode == Opcode::ret || opcode == Opcode::exit || opcode == Opcode::trap;
+  return opcode == Opcode::bra || opcode == Opcode::brx || opcode == Opcode::ret || opcode == Opcode::exit ||
+         opcode == Opcode::trap;
 }
 
 }  // namespace
@@ -66,7 +67,8 @@ void Flow::connect(const Function& function, std::span<const uint32_t> block_of_
     const Instruction& last = *steps[blocks[i].end - 1].instruction;
     if (last.form->opcode == Opcode::bra) edges.push_back(block_of_label[last.operands[0].index]);
     if (last.form->opcode == Opcode::brx) {
-      for (const Operand& target : function.labels[last.operands[1].index].targets) edges.push_back(block_of_label[target.index]);
+      for (const Operand& target : function.labels[last.operands[1].index].targets)
+        edges.push_back(block_of_label[target.index]);
     }
     if (blocks[i + 1].falls_in) edges.push_back(i + 1);
     blocks[i].end_edge = edges.size();
@@ -122,7 +124,8 @@ void Flow::warn(Context& context) {
   rank_blocks();
   write_counts.assign(register_limit_, 0);
   const auto count_write = [&](const Operand& written) {
-    if (written.kind == Operand::Kind::reg && written.index < register_limit_) write_counts[written.index] = write_counts[written.index] ? 2 : 1;
+    if (written.kind == Operand::Kind::reg && written.index < register_limit_)
+      write_counts[written.index] = write_counts[written.index] ? 2 : 1;
   };
   std::ranges::for_each(function.parameters, count_write);
   for (const Step& step : steps) {

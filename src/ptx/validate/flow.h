@@ -24,8 +24,8 @@ class Flow {
   struct Block {
     uint32_t first = 0, end = 0;  // steps
     uint32_t first_edge = 0, end_edge = 0;
-    uint32_t rank = kNone;           // in reverse postorder; kNone if nothing reaches it
-    bool falls_in = true;            // the block before it runs on into it
+    uint32_t rank = kNone;  // in reverse postorder; kNone if nothing reaches it
+    bool falls_in = true;   // the block before it runs on into it
   };
   // How a value differs between the threads of a block.
   enum class Spread : uint8_t { constant, unknown, by_thread_alone, by_thread };
@@ -36,14 +36,18 @@ class Flow {
   std::span<const uint32_t> successors(uint32_t block) const {
     return {edges.data() + blocks[block].first_edge, edges.data() + blocks[block].end_edge};
   }
-  std::span<const Operand* const> writes(const Step& step) const { return {uses.data() + step.first_write, uses.data() + step.first_read}; }
-  std::span<const Operand* const> reads(const Step& step) const { return {uses.data() + step.first_read, uses.data() + step.end}; }
+  std::span<const Operand* const> writes(const Step& step) const {
+    return {uses.data() + step.first_write, uses.data() + step.first_read};
+  }
+  std::span<const Operand* const> reads(const Step& step) const {
+    return {uses.data() + step.first_read, uses.data() + step.end};
+  }
   std::vector<std::vector<uint32_t>> predecessors() const;
   // The searches of one function share a budget in proportion to its size. False once it is spent.
   bool spend(size_t work) { return (budget_ -= static_cast<int64_t>(work)) > 0; }
 
   std::vector<Step> steps;
-  std::vector<Block> blocks;  // the last stands for the end of the body
+  std::vector<Block> blocks;           // the last stands for the end of the body
   std::vector<uint32_t> edges, order;  // `order` lists the blocks by rank
   std::vector<const Operand*> uses;    // of registers
   std::vector<uint8_t> write_counts;   // by register: 0, 1, or 2 for more

@@ -57,7 +57,9 @@ struct Passed {
 };
 
 Passed passed_as(const Variable& variable) {
-  return {variable.name, variable.space, variable.type, !variable.dimensions.empty(), variable.size(), variable.effective_alignment()};
+  return {variable.name,   variable.space,
+          variable.type,   !variable.dimensions.empty(),
+          variable.size(), variable.effective_alignment()};
 }
 
 Passed passed_as(const Function& function, const Operand& operand) {
@@ -87,15 +89,19 @@ Prototype prototype_of(const Label& label) {
 }
 
 std::string describe(const Passed& passed) {
-  if (!passed.is_array && passed.alignment == std::max<uint64_t>(passed.size, 1)) return std::string(name_of(passed.type));
-  return fmt::format("{} aligned to {}", passed.is_array ? fmt::format("an array of {}", counted(passed.size, "byte"))
-                                                         : std::string(name_of(passed.type)), passed.alignment);
+  if (!passed.is_array && passed.alignment == std::max<uint64_t>(passed.size, 1))
+    return std::string(name_of(passed.type));
+  return fmt::format(
+      "{} aligned to {}",
+      passed.is_array ? fmt::format("an array of {}", counted(passed.size, "byte")) : std::string(name_of(passed.type)),
+      passed.alignment);
 }
 
 // The first of `now` that is not as in `before`; the name if their numbers differ.
 std::optional<std::string_view> difference(const Prototype& now, const Prototype& before) {
   const auto is_same = [](const Passed& a, const Passed& b) {
-    return std::tie(a.space, a.type, a.is_array, a.size, a.alignment) == std::tie(b.space, b.type, b.is_array, b.size, b.alignment);
+    return std::tie(a.space, a.type, a.is_array, a.size, a.alignment) ==
+           std::tie(b.space, b.type, b.is_array, b.size, b.alignment);
   };
   for (const auto list : {&Prototype::results, &Prototype::parameters}) {
     if ((now.*list).size() != (before.*list).size()) return now.name;
@@ -120,7 +126,8 @@ void check_directive(Context& context, const Directive& directive, std::span<con
     for (const DirectiveRow& known : kDirectives) meant.offer(known.name);
     return refuse(directive.name, "there is no directive " + name + " for a function", meant.help());
   }
-  if (row->on_kernel != is_kernel) return refuse(directive.name, name + " applies only to " + (is_kernel ? "a .func" : "an .entry"));
+  if (row->on_kernel != is_kernel)
+    return refuse(directive.name, name + " applies only to " + (is_kernel ? "a .func" : "an .entry"));
   if (directive.arguments.size() > row->most_arguments || (row->most_arguments && directive.arguments.empty())) {
     return refuse(directive.name, fmt::format("{} takes {}{}", name, row->most_arguments > 1 ? "from 1 to " : "",
                                               counted(row->most_arguments, "number")));
@@ -129,27 +136,33 @@ void check_directive(Context& context, const Directive& directive, std::span<con
     if (argument.value == 0 && !row->takes_zero) return refuse(argument.name, name + " takes only numbers above 0");
   }
   if (has(all, row->excludes)) return refuse(directive.name, name + " cannot be used with " + quoted(row->excludes));
-  if (!is_kernel && has({all.data(), &directive}, directive.name)) return refuse(directive.name, name + " is given twice");
+  if (!is_kernel && has({all.data(), &directive}, directive.name))
+    return refuse(directive.name, name + " is given twice");
   if (directive.name == ".blocksareclusters" && !(has(all, ".reqntid") && has(all, ".reqnctapercluster"))) {
     return refuse(directive.name, name + " needs `.reqntid` and `.reqnctapercluster`");
   }
   context.require(row->gate, directive.name, directive.name);
 }
 
-void check_parameters(Context& context, const Prototype& prototype, std::span<const Directive> directives, bool is_kernel) {
+void check_parameters(Context& context, const Prototype& prototype, std::span<const Directive> directives,
+                      bool is_kernel) {
   constexpr size_t kMostDirectives = 100;
   for (const Directive& directive : directives.first(std::min(directives.size(), kMostDirectives))) {
     check_directive(context, directive, directives, is_kernel);
   }
-  if (has(directives, ".noreturn") && !prototype.results.empty()) invalid(context, prototype.name, "a .noreturn function cannot have a result");
+  if (has(directives, ".noreturn") && !prototype.results.empty())
+    invalid(context, prototype.name, "a .noreturn function cannot have a result");
   for (const auto list : {&Prototype::results, &Prototype::parameters}) {
     for (const Passed& passed : prototype.*list) {
       const bool is_last_parameter = list == &Prototype::parameters && &passed == &prototype.parameters.back();
       if (passed.space != Space::param && (is_kernel || passed.space != Space::reg)) {
-        invalid(context, passed.name, is_kernel ? "a kernel's parameter must be .param" : "a parameter must be .param or .reg");
+        invalid(context, passed.name,
+                is_kernel ? "a kernel's parameter must be .param" : "a parameter must be .param or .reg");
       } else if (passed.is_array && passed.size == 0 && class_of(passed.type) != TypeClass::opaque) {
-        if (is_kernel || !is_last_parameter) invalid(context, passed.name, "only the last parameter of a .func can be an array of no size");
-        else context.require("60/30", "a parameter of no size", passed.name);
+        if (is_kernel || !is_last_parameter)
+          invalid(context, passed.name, "only the last parameter of a .func can be an array of no size");
+        else
+          context.require("60/30", "a parameter of no size", passed.name);
       } else if (!is_kernel && class_of(passed.type) == TypeClass::opaque) {
         invalid(context, passed.name, "only a kernel's parameter can be a reference", "use `.u64`");
       } else if (!is_kernel && passed.alignment > kLargestParameterAlignment) {
@@ -166,11 +179,14 @@ void check_parameters(Context& context, const Prototype& prototype, std::span<co
 void check_parameter_bytes(Context& context, const Prototype& kernel) {
   uint64_t bytes = 0;
   for (const Passed& passed : kernel.parameters) {
-    bytes = (bytes + passed.alignment - 1) / passed.alignment * passed.alignment + std::min<uint64_t>(passed.size, UINT32_MAX);
+    bytes = (bytes + passed.alignment - 1) / passed.alignment * passed.alignment +
+            std::min<uint64_t>(passed.size, UINT32_MAX);
     if (bytes > kParameterBytes) {
-      return invalid(context, passed.name, fmt::format("a kernel's parameters can take {} bytes at most", grouped(kParameterBytes)));
+      return invalid(context, passed.name,
+                     fmt::format("a kernel's parameters can take {} bytes at most", grouped(kParameterBytes)));
     }
-    if (bytes > kOldParameterBytes && !context.require("81/70", "more than 4,352 bytes of parameters", passed.name)) return;
+    if (bytes > kOldParameterBytes && !context.require("81/70", "more than 4,352 bytes of parameters", passed.name))
+      return;
   }
 }
 
@@ -182,8 +198,10 @@ void check_repeat(Context& context, const Function& function, const Function& ea
     invalid(context, function.name, name + " was declared before as " + (earlier.is_kernel ? "an .entry" : "a .func"));
   } else if (function.damaged_header || earlier.damaged_header) {
     return;
-  } else if (function.linkage != earlier.linkage && (function.linkage != Linkage::internal || earlier.linkage == Linkage::external)) {
-    invalid(context, function.name, name + " was declared before with other linkage", "give both the same `.visible`, `.weak` or `.extern`");
+  } else if (function.linkage != earlier.linkage &&
+             (function.linkage != Linkage::internal || earlier.linkage == Linkage::external)) {
+    invalid(context, function.name, name + " was declared before with other linkage",
+            "give both the same `.visible`, `.weak` or `.extern`");
   } else if (has(function.directives, ".noreturn") != has(earlier.directives, ".noreturn")) {
     invalid(context, function.name, "only one declaration of " + name + " has `.noreturn`");
   } else if (const auto where = difference(prototype_of(function), prototype_of(earlier))) {
@@ -193,8 +211,9 @@ void check_repeat(Context& context, const Function& function, const Function& ea
 
 void check_argument(Context& context, const Operand& argument, const Passed& formal, bool is_result) {
   const auto refuse = [&](const std::string& found) {
-    context.error("call-mismatch", argument.name, fmt::format("{} is {}, but {} is {}", formal.name == "_" ? "the parameter" : quoted(formal.name),
-                                                              describe(formal), quoted(argument.name), found));
+    context.error("call-mismatch", argument.name,
+                  fmt::format("{} is {}, but {} is {}", formal.name == "_" ? "the parameter" : quoted(formal.name),
+                              describe(formal), quoted(argument.name), found));
   };
   if (argument.kind == Kind::unresolved || (argument.kind == Kind::sink && is_result)) return;
   if (argument.is_literal() && !is_result) {
@@ -209,22 +228,25 @@ void check_argument(Context& context, const Operand& argument, const Passed& for
   if (!is_plain || (argument.kind != Kind::reg && !(variable && variable->space == Space::param))) {
     return refuse("neither a register nor a .param variable");
   }
-  if (context.is_parameter(argument) || context.is_result(argument)) return refuse("this function's own, and must be copied first");
+  if (context.is_parameter(argument) || context.is_result(argument))
+    return refuse("this function's own, and must be copied first");
   const Passed actual = passed_as(*context.function, argument);
   const bool is_open = formal.is_array && formal.size == 0;
-  const bool fits = actual.is_array == formal.is_array && (is_open || actual.size == formal.size) && actual.alignment == formal.alignment &&
+  const bool fits = actual.is_array == formal.is_array && (is_open || actual.size == formal.size) &&
+                    actual.alignment == formal.alignment &&
                     (formal.is_array || (registers_for(formal.type, false, false) & set_of(actual.type)));
   if (!fits) refuse(describe(actual));
 }
 
-void check_arguments(Context& context, const Operand& target, const Operand* results, const Operand* arguments, const Prototype& prototype) {
+void check_arguments(Context& context, const Operand* results, const Operand* arguments, const Prototype& prototype) {
   for (const bool is_result : {true, false}) {
     const Operand* const list = is_result ? results : arguments;
     const std::span<const Operand> actual = list ? list->items : std::span<const Operand>();
     const std::vector<Passed>& formal = is_result ? prototype.results : prototype.parameters;
-    const bool omits_open_array = actual.size() + 1 == formal.size() && formal.back().is_array && formal.back().size == 0;
+    const bool omits_open_array =
+        actual.size() + 1 == formal.size() && formal.back().is_array && formal.back().size == 0;
     if (actual.size() != formal.size() && !omits_open_array) {
-      context.error("call-mismatch", (list ? *list : target).name,
+      context.error("call-mismatch", {},
                     fmt::format("{} has {}, but this call has {}", quoted(prototype.name),
                                 counted(formal.size(), is_result ? "result" : "parameter"), actual.size()));
       return;
@@ -255,8 +277,10 @@ void check_signature(Context& context, const Function& function, const Function*
   for (const Variable& parameter : function.variables) {
     check_storage(context, parameter);
     if (!parameter.attributes.starts_with(".ptr")) continue;
-    if (function.is_kernel) context.require("22", ".ptr", parameter.name);
-    else invalid(context, parameter.attributes, "only a kernel's parameter takes `.ptr`");
+    if (function.is_kernel)
+      context.require("22", ".ptr", parameter.name);
+    else
+      invalid(context, parameter.attributes, "only a kernel's parameter takes `.ptr`");
   }
   if (function.linkage == Linkage::common) invalid(context, function.name, "only a .global variable can be .common");
   if (function.linkage == Linkage::weak) context.require("31", ".weak", function.name);
@@ -283,10 +307,12 @@ void check_label(Context& context, const Label& label) {
   const bool is_branch = label.kind == Label::Kind::branch_targets;
   context.require(is_branch ? "60/30" : "21/20", is_branch ? ".branchtargets" : ".calltargets", label.name);
   for (const Operand& target : label.targets) {
-    const bool is_right = is_branch ? target.kind == Kind::label && context.function->labels[target.index].kind == Label::Kind::code
-                                    : target.kind == Kind::function && !context.module->functions[target.index].is_kernel;
+    const bool is_right =
+        is_branch ? target.kind == Kind::label && context.function->labels[target.index].kind == Label::Kind::code
+                  : target.kind == Kind::function && !context.module->functions[target.index].is_kernel;
     if (is_right || target.kind == Kind::unresolved) continue;
-    context.error("operand-kind", target.name, quoted(target.name) + (is_branch ? " is not a label in the code" : " is not a .func"));
+    context.error("operand-kind", target.name,
+                  quoted(target.name) + (is_branch ? " is not a label in the code" : " is not a .func"));
   }
 }
 
@@ -296,7 +322,8 @@ void check_call(Context& context, const Instruction& call) {
     if (rest.empty() || (rest[0].kind == Kind::list) != is_list) return nullptr;
     return std::exchange(rest, rest.subspan(1)).data();
   };
-  const Operand *const results = take(true), *const target = take(false), *const arguments = take(true), *const through = take(false);
+  const Operand *const results = take(true), *const target = take(false), *const arguments = take(true),
+                       *const through = take(false);
   const auto refuse = [&](std::string_view where, std::string message) {
     context.error("call-mismatch", where, std::move(message), "a call is `call (results), function, (arguments);`");
   };
@@ -309,32 +336,43 @@ void check_call(Context& context, const Instruction& call) {
       return refuse(target->name, "a call through a prototype or list needs an address in a register");
     }
     if (through->kind == Kind::label && context.function->labels[through->index].kind == Label::Kind::call_prototype) {
-      return check_arguments(context, *target, results, arguments, prototype_of(context.function->labels[through->index]));
+      return check_arguments(context, results, arguments, prototype_of(context.function->labels[through->index]));
     }
     callee = first_listed(context, *through);
-    if (!callee) return refuse(through->name, quoted(through->name) + " is neither a .callprototype nor a list of functions");
+    if (!callee)
+      return refuse(through->name, quoted(through->name) + " is neither a .callprototype nor a list of functions");
     if (callee->kind != Kind::function) return;
   }
-  if (callee->kind != Kind::function || callee->has_offset || !callee->selector().empty() || context.module->functions[callee->index].is_kernel) {
-    return refuse(target->name, quoted(target->name) + (target->kind == Kind::reg ? " is a register, so the call needs a .callprototype" : " is not a .func"));
+  if (callee->kind != Kind::function || callee->has_offset || !callee->selector().empty() ||
+      context.module->functions[callee->index].is_kernel) {
+    return refuse(target->name, quoted(target->name) + (target->kind == Kind::reg
+                                                            ? " is a register, so the call needs a .callprototype"
+                                                            : " is not a .func"));
   }
   const Function& function = context.module->functions[callee->index];
-  if (!function.damaged_header) check_arguments(context, *target, results, arguments, prototype_of(function));
+  if (!function.damaged_header) check_arguments(context, results, arguments, prototype_of(function));
 }
 
 void check_alias(Context& context, const Directive& alias) {
   const auto refuse = [&](std::string message) { context.error("invalid-directive", alias.name, std::move(message)); };
   if (!context.require("63/30", ".alias", alias.name)) return;
-  const auto is_function = [&](const Operand& name) { return name.kind == Kind::function && !context.module->functions[name.index].is_kernel; };
-  if (std::ranges::any_of(alias.arguments, [](const Operand& name) { return name.kind == Kind::unresolved && name.index; })) return;
+  const auto is_function = [&](const Operand& name) {
+    return name.kind == Kind::function && !context.module->functions[name.index].is_kernel;
+  };
+  if (std::ranges::any_of(alias.arguments,
+                          [](const Operand& name) { return name.kind == Kind::unresolved && name.index; }))
+    return;
   if (alias.arguments.size() != 2 || !std::ranges::all_of(alias.arguments, is_function)) {
     return refuse("`.alias` takes two .func functions that have been declared");
   }
-  const Function &name = context.module->functions[alias.arguments[0].index], &original = context.module->functions[alias.arguments[1].index];
+  const Function &name = context.module->functions[alias.arguments[0].index],
+                 &original = context.module->functions[alias.arguments[1].index];
   if (name.damaged_header || original.damaged_header) return;
   if (name.has_body) return refuse(quoted(name.name) + " has a body, so it cannot be an alias");
-  if (!original.has_body || original.linkage == Linkage::weak) return refuse(quoted(original.name) + " must be defined here, and not .weak");
-  if (difference(prototype_of(name), prototype_of(original))) refuse("an alias must have the signature of its original");
+  if (!original.has_body || original.linkage == Linkage::weak)
+    return refuse(quoted(original.name) + " must be defined here, and not .weak");
+  if (difference(prototype_of(name), prototype_of(original)))
+    refuse("an alias must have the signature of its original");
 }
 
 }  // namespace cuwhy::ptx

@@ -79,8 +79,9 @@ std::optional<Unmet> check_gate(std::string_view gate, std::string_view feature,
   }
   const uint32_t removed = number_in(cut(gate, '/'));
   if (!removed || dialect.version < removed || dialect.arch.sm < number_in(gate)) return std::nullopt;
-  return Unmet{"removed-feature", fmt::format("{} was removed in PTX {}{}", quoted(feature), target::ptx_version(removed),
-                                              gate.empty() ? "" : fmt::format(" for sm_{} and later", gate))};
+  return Unmet{"removed-feature",
+               fmt::format("{} was removed in PTX {}{}", quoted(feature), target::ptx_version(removed),
+                           gate.empty() ? "" : fmt::format(" for sm_{} and later", gate))};
 }
 
 bool is_known_version(uint32_t version) {

@@ -67,7 +67,8 @@ void InstructionCheck::report_count(const Instruction& instruction, const Verdic
   const Form& form = *instruction.form;
   const size_t most = *counts.rbegin(), given = instruction.operands.size();
   context_.error("operand-count", given > most ? instruction.operands[most].name : context_.spelt(form, form.mnemonic),
-                 fmt::format("{} takes {} operand{}, but has {}", quoted(form.mnemonic), one_of(words), most == 1 ? "" : "s", given));
+                 fmt::format("{} takes {} operand{}, but has {}", quoted(form.mnemonic), one_of(words),
+                             most == 1 ? "" : "s", given));
 }
 
 void InstructionCheck::check_operands(const Instruction& instruction, const Verdict& verdict) {
@@ -87,7 +88,8 @@ void InstructionCheck::check_operands(const Instruction& instruction, const Verd
     }
   }
   if (unmet) {
-    context_.error(unmet->kind, context_.spelt(*instruction.form, instruction.form->mnemonic), unmet->message, unmet->help);
+    context_.error(unmet->kind, context_.spelt(*instruction.form, instruction.form->mnemonic), unmet->message,
+                   unmet->help);
   } else if (nearest) {
     context_.error(nearest->kind, nearest->where, std::move(nearest->message), std::move(nearest->help));
   } else {
@@ -100,7 +102,8 @@ void InstructionCheck::check(const Instruction& instruction) {
   const Form& form = *instruction.form;
   const Verdict& verdict = verdict_on(form);
   if (verdict.mistake) {
-    context_.error(verdict.mistake->kind, context_.spelt(form, verdict.culprit), verdict.mistake->message, verdict.mistake->help);
+    context_.error(verdict.mistake->kind, context_.spelt(form, verdict.culprit), verdict.mistake->message,
+                   verdict.mistake->help);
   } else if (form.opcode == Opcode::call) {
     check_call(context_, instruction);
   } else {

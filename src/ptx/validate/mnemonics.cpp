@@ -28,19 +28,25 @@ struct Fit {
   size_t cost() const {
     const size_t lacking = missing.size() + missing_head.size();
     const size_t types = std::ranges::count_if(extra, [](auto word) { return type_named(word) != Type::none; });
-    return 4 * std::max(extra.size(), lacking) + 2 * std::min(extra.size(), lacking) + 3 * types +
-           (broken ? 3 : 0) + !misplaced_head.empty();
+    return 4 * std::max(extra.size(), lacking) + 2 * std::min(extra.size(), lacking) + 3 * types + (broken ? 3 : 0) +
+           !misplaced_head.empty();
   }
 };
 
 const Word* find_word(const Slot& slot, std::string_view written) {
-  const auto found = std::ranges::find_if(slot.words, [&](const Word& w) { return matches(w.text, written.substr(1)); });
+  const auto found =
+      std::ranges::find_if(slot.words, [&](const Word& w) { return matches(w.text, written.substr(1)); });
   return found == slot.words.end() ? nullptr : &*found;
+}
+
+bool has_slot_for(const Syntax& row, std::string_view written) {
+  return std::ranges::any_of(row.slots, [&](const Slot& slot) { return find_word(slot, written); });
 }
 
 bool applies(const Rule& rule, const Form& form) {
   return !find_listed(rule.when, form.modifiers).empty() &&
-         (rule.with.empty() || find_listed(rule.with.substr(rule.with[0] == '^'), form.modifiers).empty() == (rule.with[0] == '^'));
+         (rule.with.empty() ||
+          find_listed(rule.with.substr(rule.with[0] == '^'), form.modifiers).empty() == (rule.with[0] == '^'));
 }
 
 // Gives the words that are left once the head's are taken out.
@@ -59,7 +65,7 @@ std::vector<std::string_view> take_head(Fit& fit, std::string_view head, const F
   return words;
 }
 
-void place(Fit& fit, std::string_view word, std::array<size_t, 4>& first_open) {
+void place(Fit& fit, const Form& form, std::string_view word, std::array<size_t, 4>& first_open) {
   const std::vector<Slot>& slots = fit.syntax->slots;
   for (size_t i = 0; i < slots.size(); ++i) {
     size_t& first = first_open[static_cast<size_t>(slots[i].order)];
@@ -68,14 +74,15 @@ void place(Fit& fit, std::string_view word, std::array<size_t, 4>& first_open) {
     if (slots[i].order != Slot::Order::free) first = i + 1;
     return;
   }
-  const bool is_repeat = std::ranges::count(fit.placed, word) && !find_listed(set_named("repeatable"), {&word, 1}).empty();
+  const bool is_repeat = std::ranges::find(form.modifiers, word)->data() != word.data() &&
+                         !find_listed(set_named("repeatable"), {&word, 1}).empty();
   if (!is_repeat) fit.extra.push_back(word);
 }
 
 Fit fit_to(const Syntax& syntax, std::string_view head, const Form& form) {
   Fit fit = {.syntax = &syntax, .placed = std::vector<std::string_view>(syntax.slots.size())};
   std::array<size_t, 4> first_open = {};
-  for (const std::string_view word : take_head(fit, head, form)) place(fit, word, first_open);
+  for (const std::string_view word : take_head(fit, head, form)) place(fit, form, word, first_open);
   for (size_t i = 0; i < syntax.slots.size(); ++i) {
     if (fit.placed[i].empty() && !syntax.slots[i].is_optional) fit.missing.push_back(&syntax.slots[i]);
   }
@@ -157,21 +164,22 @@ Verdict explain_extra(std::span<const Fit> nearest, std::span<const Syntax> rows
   if (const std::vector<std::string> wanted = lacking_words(nearest); !wanted.empty()) {
     NearestWord meant(word);
     for (const std::string& candidate : wanted) meant.offer(candidate);
-    return mistake(word, fmt::format("{} expects {} here, but found {}", opcode, one_of(wanted), quoted(word)), meant.help());
+    return mistake(word, fmt::format("{} expects {} here, but found {}", opcode, one_of(wanted), quoted(word)),
+                   meant.help());
   }
   for (size_t i = 0; i < fit.placed.size(); ++i) {
     if (!find_word(fit.syntax->slots[i], word) || fit.placed[i].empty()) continue;
-    return mistake(word, fmt::format("{} already has {}, so it cannot take {}", opcode, quoted(fit.placed[i]), quoted(word)),
+    return mistake(word,
+                   fmt::format("{} already has {}, so it cannot take {}", opcode, quoted(fit.placed[i]), quoted(word)),
                    "remove one of them");
   }
   NearestWord meant(word);
   for (const Slot& slot : fit.syntax->slots) {
     for (const Word& candidate : slot.words) meant.offer("." + std::string(candidate.text));
   }
-  const bool is_known = std::ranges::any_of(rows, [&](const Syntax& row) {
-    return std::ranges::any_of(row.slots, [&](const Slot& slot) { return find_word(slot, word); });
-  });
-  return mistake(word, fmt::format("{} does not take {}", is_known ? quoted(without(form, word)) : opcode, quoted(word)),
+  const bool is_known = std::ranges::any_of(rows, [&](const Syntax& row) { return has_slot_for(row, word); });
+  return mistake(word,
+                 fmt::format("{} does not take {}", is_known ? quoted(without(form, word)) : opcode, quoted(word)),
                  is_known || meant.word().empty() ? "remove it" : meant.help());
 }
 
@@ -182,12 +190,14 @@ Verdict explain(std::span<const Fit> nearest, std::span<const Syntax> rows, cons
   const std::vector<std::string> wanted = lacking_words(nearest);
   const std::string_view opcode = name_of(form.opcode);
   if (wanted.empty()) {
-    return mistake(form.mnemonic, fmt::format("{} must start with `{}{}`", quoted(form.mnemonic), opcode, fit.misplaced_head));
+    return mistake(form.mnemonic,
+                   fmt::format("{} must start with `{}{}`", quoted(form.mnemonic), opcode, fit.misplaced_head));
   }
   const bool is_simple = fit.missing.size() + fit.missing_head.size() == 1 && type_named(wanted[0]) == Type::none &&
                          form.modifiers.size() == form.types.size();
-  return mistake(form.mnemonic, fmt::format("{} needs {}", quoted(form.mnemonic), one_of(wanted)),
-                 is_simple ? fmt::format("for instance `{}{}{}`", opcode, wanted[0], form.mnemonic.substr(opcode.size())) : "");
+  return mistake(
+      form.mnemonic, fmt::format("{} needs {}", quoted(form.mnemonic), one_of(wanted)),
+      is_simple ? fmt::format("for instance `{}{}{}`", opcode, wanted[0], form.mnemonic.substr(opcode.size())) : "");
 }
 
 Verdict unknown_instruction(const Form& form) {
@@ -195,7 +205,8 @@ Verdict unknown_instruction(const Form& form) {
   NearestWord meant(word);
 #define OPCODE(id, text, effect, writes) meant.offer(text);
 #include "ptx/instructions.def"
-  return {.mistake = Unmet{"unknown-instruction", "there is no instruction " + quoted(word), meant.help()}, .culprit = word};
+  return {.mistake = Unmet{"unknown-instruction", "there is no instruction " + quoted(word), meant.help()},
+          .culprit = word};
 }
 
 }  // namespace
@@ -213,11 +224,13 @@ Verdict judge(const Form& form, SyntaxTable& table, const Dialect& dialect) {
     }
   }
   if (nearest.front().cost() != 0) {
-    
     Form rest = form;
     const auto is_ignored = [&](std::string_view word) {
-      return std::ranges::count(nearest.front().extra, word) && !find_listed(set_named("unpoliced"), {&word, 1}).empty();
+      const Fit& fit = nearest.front();
+      return std::ranges::count(fit.extra, word) && !has_slot_for(*fit.syntax, word) &&
+             !find_listed(set_named("unpoliced"), {&word, 1}).empty();
     };
+    std::erase_if(rest.types, [](Type type) { return class_of(type) == TypeClass::opaque; });
     return std::erase_if(rest.modifiers, is_ignored) ? judge(rest, table, dialect) : explain(nearest, rows, form);
   }
   Verdict verdict;

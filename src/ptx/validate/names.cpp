@@ -32,7 +32,8 @@ std::string suggestion(const Context& context, std::string_view name) {
       if (!declared.numbered) {
         offer(declared.name);
       } else if (declared.name == parts.stem && parts.number >= declared.count && declared.count > 0) {
-        return fmt::format("`{0}<{1}>` declares only `{0}0` to `{0}{2}`", declared.name, declared.count, declared.count - 1);
+        return fmt::format("`{0}<{1}>` declares only `{0}0` to `{0}{2}`", declared.name, declared.count,
+                           declared.count - 1);
       } else if (parts.number.value_or(0) < declared.count) {
         offer(fmt::format("{}{}", declared.name, parts.number.value_or(0)));
       }

@@ -39,7 +39,9 @@ bool is_component(std::string_view selector, uint32_t length) {
 bool selects_parts(std::string_view selector, Opcode opcode, bool is_destination) {
   const char lanes = name_of(opcode).back();
   const std::string_view digits = selector.substr(std::min<size_t>(2, selector.size()));
-  const auto are_below = [&](char limit) { return std::ranges::all_of(digits, [&](char c) { return c >= '0' && c < limit; }); };
+  const auto are_below = [&](char limit) {
+    return std::ranges::all_of(digits, [&](char c) { return c >= '0' && c < limit; });
+  };
   if (digits.empty() || (selector[1] != 'b' && selector[1] != 'h')) return false;
   if (lanes != '2' && lanes != '4') return digits.size() == 1 && are_below(selector[1] == 'b' ? '4' : '2');
   if (selector[1] != (lanes == '2' ? 'h' : 'b')) return false;
@@ -75,7 +77,8 @@ std::string conversion_help(Type given, Type wanted) {
   const bool widens = width_of(given) < width_of(wanted);
   if (std::max(width_of(given), width_of(wanted)) > 64) return {};
   const bool is_real = class_of(wanted) == TypeClass::floating;
-  if (is_real ? is_integer(given) || width_of(given) < 16 : class_of(given) == TypeClass::floating) return "convert it with `cvt`";
+  if (is_real ? is_integer(given) || width_of(given) < 16 : class_of(given) == TypeClass::floating)
+    return "convert it with `cvt`";
   const char letter = is_real ? 'f' : class_of(wanted) == TypeClass::signed_integer ? 's' : 'u';
   return fmt::format("{0} it with `cvt{1}.{2}{3}.{2}{4}`", widens ? "widen" : "narrow", is_real && !widens ? ".rn" : "",
                      letter, width_of(wanted), width_of(given));
@@ -119,12 +122,14 @@ std::string OperandCheck::found(const Operand& operand) const {
 
 Fault OperandCheck::mismatch(const Operand& operand, const Expected& expected, std::string help) const {
   return {"operand-kind", operand.name,
-          fmt::format("{} expects {} here, but found {}", quoted(instruction_.form->mnemonic), describe(expected), found(operand)),
+          fmt::format("{} expects {} here, but found {}", quoted(instruction_.form->mnemonic), describe(expected),
+                      found(operand)),
           std::move(help)};
 }
 
 Fault OperandCheck::wrong_type(const Operand& operand, Type given, const Expected& expected) const {
-  const bool is_width = width_of(given) != width_of(expected.type) && given != Type::pred && expected.type != Type::pred;
+  const bool is_width =
+      width_of(given) != width_of(expected.type) && given != Type::pred && expected.type != Type::pred;
   return {is_width ? "operand-width" : "operand-type", operand.name,
           fmt::format("{} expects {} here, but {} is {}", quoted(instruction_.form->mnemonic), name_of(expected.type),
                       quoted(operand.name), name_of(given)),
@@ -146,7 +151,8 @@ OperandCheck::Result OperandCheck::operator()(const Operand& operand, const Expe
   if (expected.has('~') && (operand.kind == Kind::reg || operand.is_literal())) return std::nullopt;
   switch (expected.shape) {
     case Shape::value: return value(operand, expected);
-    case Shape::constant: return operand.kind == Kind::integer ? literal(operand, expected) : mismatch(operand, expected);
+    case Shape::constant:
+      return operand.kind == Kind::integer ? literal(operand, expected) : mismatch(operand, expected);
     case Shape::vector: return vector(operand, expected);
     case Shape::address:
     case Shape::tensor_memory: return address(operand, expected);
@@ -178,7 +184,9 @@ OperandCheck::Result OperandCheck::pair(const Operand& operand, const Expected& 
   if (expected.shape == Shape::vector) {
     if (Result fault = gate("71/60", "tex with a predicate", operand)) return fault;
   }
-  const Expected predicate = {.type = Type::pred, .registers = set_of(Type::pred), .is_destination = true,
+  const Expected predicate = {.type = Type::pred,
+                              .registers = set_of(Type::pred),
+                              .is_destination = true,
                               .marks = expected.type == Type::pred ? "_" : ""};
   return (*this)(operand.items[1], predicate);
 }
@@ -194,7 +202,9 @@ OperandCheck::Result OperandCheck::value(const Operand& operand, const Expected&
   const bool is_vector = operand.kind == Kind::vector || (length_of(operand) > 1 && operand.selector().empty());
   if (is_vector && expected.has('^')) return packed(operand, expected);
   // ptxas takes `{r}` where an access has no .v2, and does not count a surface's elements.
-  if (operand.kind == Kind::vector && expected.has('*') && (operand.items.size() == 1 || is_surface_access(instruction_))) return elements(operand, expected);
+  if (operand.kind == Kind::vector && expected.has('*') &&
+      (operand.items.size() == 1 || is_surface_access(instruction_)))
+    return elements(operand, expected);
   if (is_vector) return mismatch(operand, expected, expected.has('*') ? "add `.v2` or `.v4` to the instruction" : "");
   if (operand.kind == Kind::reg) return in_register(operand, expected);
   if (expected.is_destination) return mismatch(operand, expected);
@@ -205,12 +215,14 @@ OperandCheck::Result OperandCheck::value(const Operand& operand, const Expected&
 
 OperandCheck::Result OperandCheck::literal(const Operand& operand, const Expected& expected) const {
   if (!takes_literal(expected.type, operand.kind)) {
-    const bool lacks_point = operand.kind == Kind::integer && (expected.type == Type::f32 || expected.type == Type::f64);
+    const bool lacks_point =
+        operand.kind == Kind::integer && (expected.type == Type::f32 || expected.type == Type::f64);
     Fault fault = mismatch(operand, expected, lacks_point ? fmt::format("write `{}.0`", operand.value) : "");
     fault.kind = "operand-type";
     return fault;
   }
-  if (operand.kind != Kind::integer || expected.values.empty() || is_allowed(operand.value, expected.values)) return std::nullopt;
+  if (operand.kind != Kind::integer || expected.values.empty() || is_allowed(operand.value, expected.values))
+    return std::nullopt;
   return Fault{"operand-value", operand.name,
                fmt::format("this operand of {} must be {}, but it is {}", quoted(instruction_.form->mnemonic),
                            describe_values(expected.values), operand.value)};
@@ -219,10 +231,14 @@ OperandCheck::Result OperandCheck::literal(const Operand& operand, const Expecte
 OperandCheck::Result OperandCheck::selector(const Operand& operand, const Expected& expected, uint32_t length) const {
   const std::string_view selector = operand.selector();
   if (selector.empty() || (length > 1 && is_component(selector, length))) return std::nullopt;
-  if (expected.has('.') && selects_parts(selector, instruction_.form->opcode, expected.is_destination)) return std::nullopt;
-  return Fault{"operand-kind", selector,
-               fmt::format("{} has no part {} here", quoted(operand.name.substr(0, operand.name.find('.'))), quoted(selector)),
-               length == 4 ? "its parts are .x, .y, .z and .w" : length == 2 ? "its parts are .x and .y" : ""};
+  if (expected.has('.') && selects_parts(selector, instruction_.form->opcode, expected.is_destination))
+    return std::nullopt;
+  return Fault{
+      "operand-kind", selector,
+      fmt::format("{} has no part {} here", quoted(operand.name.substr(0, operand.name.find('.'))), quoted(selector)),
+      length == 4   ? "its parts are .x, .y, .z and .w"
+      : length == 2 ? "its parts are .x and .y"
+                    : ""};
 }
 
 OperandCheck::Result OperandCheck::in_register(const Operand& operand, const Expected& expected) const {
@@ -239,11 +255,14 @@ OperandCheck::Result OperandCheck::in_register(const Operand& operand, const Exp
 
 OperandCheck::Result OperandCheck::special(const Operand& operand, const Expected& expected) const {
   const SpecialRegister& special = *find_special_register(operand.name);
-  if (!expected.has('%') && !operand.has_offset) return mismatch(operand, expected, "copy it to a register with `mov` first");
+  if (!expected.has('%') && !operand.has_offset)
+    return mismatch(operand, expected, "copy it to a register with `mov` first");
   if (Result fault = selector(operand, expected, length_of(operand))) return fault;
   const bool is_legacy_read = special.legacy_width && takes_integers(expected.type) &&
-                              width_of(expected.type) >= special.legacy_width && width_of(expected.type) < width_of(special.type);
-  if (!is_legacy_read && !(expected.registers & set_of(special.type))) return wrong_type(operand, special.type, expected);
+                              width_of(expected.type) >= special.legacy_width &&
+                              width_of(expected.type) < width_of(special.type);
+  if (!is_legacy_read && !(expected.registers & set_of(special.type)))
+    return wrong_type(operand, special.type, expected);
   if (context_.dialect.version >= special.version && context_.dialect.arch.sm >= special.sm) return std::nullopt;
   return gate(fmt::format("{}/{}", special.version, special.sm), operand.name, operand);
 }
@@ -261,7 +280,8 @@ OperandCheck::Result OperandCheck::symbol(const Operand& operand, const Expected
   if (!takes_integers(expected.type) || (!expected.has('&') && !operand.has_offset)) {
     return mismatch(operand, expected, "load its value with `ld`, or take its address with `mov`");
   }
-  if (class_of(variable->type) == TypeClass::opaque) return expected.type == Type::u64 || context_.dialect.version < 31 ? Result() : mismatch(operand, expected);
+  if (class_of(variable->type) == TypeClass::opaque)
+    return expected.type == Type::u64 || context_.dialect.version < 31 ? Result() : mismatch(operand, expected);
   if (opcode == Opcode::mov && operand.kind == Kind::local && variable->space == Space::param &&
       !context_.is_parameter(operand) && !context_.is_result(operand) && context_.dialect.version >= 14) {
     return Fault{"operand-kind", operand.name, "a .param variable that is declared for a call has no address"};
@@ -275,7 +295,8 @@ OperandCheck::Result OperandCheck::symbol(const Operand& operand, const Expected
 
 // `mov.b64 d, {lo, hi}`: the parts add up to the whole.
 OperandCheck::Result OperandCheck::packed(const Operand& operand, const Expected& expected) const {
-  const bool both_packed = instruction_.operands[0].kind == Kind::vector && instruction_.operands[1].kind == Kind::vector;
+  const bool both_packed =
+      instruction_.operands[0].kind == Kind::vector && instruction_.operands[1].kind == Kind::vector;
   Expected parts = expected;
   parts.shape = Shape::vector;
   parts.length = operand.kind == Kind::vector ? operand.items.size() : length_of(operand);
@@ -300,7 +321,9 @@ OperandCheck::Result OperandCheck::vector(const Operand& operand, const Expected
   }
   if (operand.kind == Kind::sink && expected.has('_')) return std::nullopt;
   // `mov.v2` can also copy one value to each element.
-  return expected.has('&') || (expected.has('*') && instruction_.form->opcode == Opcode::sust) ? value(operand, expected) : mismatch(operand, expected);
+  return expected.has('&') || (expected.has('*') && instruction_.form->opcode == Opcode::sust)
+             ? value(operand, expected)
+             : mismatch(operand, expected);
 }
 
 // ptxas gives a vector one type, from its elements, and tests that.
@@ -312,20 +335,22 @@ OperandCheck::Result OperandCheck::elements(const Operand& vector, const Expecte
     if (item.kind == Kind::unresolved) return std::nullopt;
     if (item.kind == Kind::sink && expected.is_destination) continue;
     if (item.is_literal() && !expected.is_destination) {
-      if (constant && (constant->kind == Kind::integer) != (item.kind == Kind::integer)) return mismatch(item, {.type = expected.type});
+      if (constant && (constant->kind == Kind::integer) != (item.kind == Kind::integer))
+        return mismatch(item, {.type = expected.type});
       constant = &item;
       continue;
     }
     const Type own = type_of(item);
-    if (own == Type::none || item.has_offset || item.inverted || item.negated || (length_of(item) > 1 && item.selector().empty())) {
+    if (own == Type::none || item.has_offset || item.inverted || item.negated ||
+        (length_of(item) > 1 && item.selector().empty())) {
       return mismatch(item, {.type = expected.type, .is_destination = expected.is_destination});
     }
     if (length_of(item) > 1 || !selects_parts(item.selector(), Opcode::vadd, false)) {
       if (Result fault = selector(item, {}, length_of(item))) return fault;
     }
     if (own == type || (typed && own == Type::pred && width_of(type) == 32)) continue;
-    const bool clashes = typed && (width_of(own) != width_of(type) ||
-                                   (takes_integers(own) != takes_integers(type) && (is_integer(own) || is_integer(type))));
+    const bool clashes = typed && (width_of(own) != width_of(type) || (takes_integers(own) != takes_integers(type) &&
+                                                                       (is_integer(own) || is_integer(type))));
     if (clashes) {
       const bool is_first_right = expected.registers & set_of(type);
       return wrong_type(is_first_right ? item : *typed, is_first_right ? own : type,
@@ -334,7 +359,8 @@ OperandCheck::Result OperandCheck::elements(const Operand& vector, const Expecte
     type = typed ? bits_of_width(width_of(own)) : own;
     if (!typed) typed = &item;
   }
-  if (!typed) return constant ? literal(*constant, expected) : mismatch(vector, expected, "one element must be a register");
+  if (!typed)
+    return constant ? literal(*constant, expected) : mismatch(vector, expected, "one element must be a register");
   if (constant && (constant->kind == Kind::integer ? !takes_integers(type) : is_integer(type))) {
     return literal(*constant, {.type = type});
   }

@@ -139,7 +139,8 @@ bool can_stand_for(Type wanted, Type given, bool is_named_type, bool may_be_wide
   if (wanted == Type::pred) return is_packed_half;
   if (wanted_class == TypeClass::other) {
     const bool is_packed_integer = wanted == Type::u16x2 || wanted == Type::s16x2;
-    return width_of(given) == width_of(wanted) && (given_class == TypeClass::bits || (is_packed_integer && is_packed_half));
+    return width_of(given) == width_of(wanted) &&
+           (given_class == TypeClass::bits || (is_packed_integer && is_packed_half));
   }
   if (may_be_wider ? width_of(given) < width_of(wanted) : width_of(given) != width_of(wanted)) return false;
   if (wanted_class == TypeClass::bits || given_class == TypeClass::bits) return true;

@@ -32,8 +32,8 @@ struct Expected {
   Shape shape = Shape::value;
   Type type = Type::none;  // of a value, or of the elements of a vector or of coordinates
   Space space = Space::generic;
-  uint32_t length = 0;     // of a vector or of coordinates
-  TypeSet registers = 0;   // the types of register that will do
+  uint32_t length = 0;         // of a vector or of coordinates
+  TypeSet registers = 0;       // the types of register that will do
   bool is_named_type = false;  // the mnemonic gives the type, which ptxas then tests more loosely
   bool is_destination = false;
   std::string_view marks;   // the signs that follow it in the notation

@@ -31,7 +31,10 @@ OperandCheck::Result OperandCheck::together() const {
     case Opcode::cvt:
       if (form.modifiers[0] == ".pack" || !is_integer(form.types[0]) || !is_integer(form.types[1])) break;
       if (!form.has(".sat") || !holds_every_value_of(form.types[0], form.types[1])) break;
-      return Fault{"invalid-modifier", mnemonic(), fmt::format("`.sat` cannot be used: every {} fits {}", name_of(form.types[1]), name_of(form.types[0])), "remove it"};
+      return Fault{
+          "invalid-modifier", mnemonic(),
+          fmt::format("`.sat` cannot be used: every {} fits {}", name_of(form.types[1]), name_of(form.types[0])),
+          "remove it"};
     case Opcode::cvta:
       if (form.type() == Type::u64 || context_.module->address_size == 32) break;
       return Fault{"operand-width", mnemonic(), "generic addresses have 64 bits", "use `.u64`"};
@@ -55,7 +58,8 @@ OperandCheck::Result OperandCheck::together() const {
     case Opcode::vset: {
       const bool merges = !operands[0].selector().empty() && length_of(operands[0]) == 1;
       if (!merges || operands.size() == 4) break;
-      return fault("operand-count", mnemonic(), "writing a part of the destination needs a fourth operand, for the rest");
+      return fault("operand-count", mnemonic(),
+                   "writing a part of the destination needs a fourth operand, for the rest");
     }
     default: break;
   }

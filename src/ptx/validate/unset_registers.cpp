@@ -6,8 +6,8 @@
 namespace cuwhy::ptx {
 namespace {
 
-// Compilers copy, pack, choose between and pass on undefined values, as for a struct's padding or a variable that is
-// set on one path only. The fault, if any, is in computing with one.
+// Compilers copy, pack, mask, choose between and pass on undefined values, as for a struct's padding or a variable that
+// is set on one path only. The fault, if any, is in computing with one.
 bool only_moves(const Instruction& instruction, const Operand& read) {
   if (&read == instruction.guard) return false;
   const Form& form = *instruction.form;
@@ -15,6 +15,13 @@ bool only_moves(const Instruction& instruction, const Operand& read) {
     case Opcode::mov:
     case Opcode::prmt:
     case Opcode::bfi:
+    case Opcode::and_:
+    case Opcode::or_:
+    case Opcode::shf:
+    case Opcode::cvt:
+    case Opcode::mma:
+    case Opcode::wmma:
+    case Opcode::wgmma:
     case Opcode::tex:
     case Opcode::tld4:
     case Opcode::suld:
@@ -22,19 +29,22 @@ bool only_moves(const Instruction& instruction, const Operand& read) {
     case Opcode::selp: return &read != &instruction.operands[3];
     case Opcode::shfl: return &read == &instruction.operands[1];
     case Opcode::st:
-      return &read != instruction.operands[0].items.data() && (form.space() == Space::param || form.space() == Space::local || form.vector > 1);
+      return &read != instruction.operands[0].items.data() &&
+             (form.space() == Space::param || form.space() == Space::local || form.vector > 1);
     default: return false;
   }
 }
 
 class UnsetRegisters {
  public:
-  UnsetRegisters(Context& context, Flow& flow) : context_(context), flow_(flow), is_settled_(flow.write_counts.size()) {}
+  UnsetRegisters(Context& context, Flow& flow)
+      : context_(context), flow_(flow), is_settled_(flow.write_counts.size()) {}
 
   // In reverse postorder a write that can precede a read comes first, unless a loop carries it round.
   void run() {
     for (const Operand& parameter : context_.function->parameters) {
-      if (parameter.kind == Operand::Kind::reg && parameter.index < is_settled_.size()) is_settled_[parameter.index] = true;
+      if (parameter.kind == Operand::Kind::reg && parameter.index < is_settled_.size())
+        is_settled_[parameter.index] = true;
     }
     for (const uint32_t block : flow_.order) {
       for (uint32_t i = flow_.blocks[block].first; i < flow_.blocks[block].end; ++i) {
@@ -50,20 +60,23 @@ class UnsetRegisters {
  private:
   void consider(uint32_t block, const Flow::Step& step, const Operand& read) {
     const Instruction& instruction = *step.instruction;
-    if (context_.is_compiler_output ? only_moves(instruction, read) : instruction.operands.size() > 1 && is_filler(instruction, read)) return;
+    if (context_.is_compiler_output ? only_moves(instruction, read) : is_filler(instruction, read)) return;
     is_settled_[read.index] = true;
     const bool is_written = flow_.write_counts[read.index] > 0;
-    const bool may_skip_first_time = (instruction.guard && instruction.guard != &read) || instruction.form->opcode == Opcode::selp;
+    const bool may_skip_first_time =
+        (instruction.guard && instruction.guard != &read) || instruction.form->opcode == Opcode::selp;
     if (is_written && is_carried_to(block, read.index, may_skip_first_time)) return;
     context_.warn("unset-register", read.name,
-                  quoted(read.name) + (is_written ? " is read before any instruction writes it" : " is read, but no instruction writes it"),
+                  quoted(read.name) + (is_written ? " is read before any instruction writes it"
+                                                  : " is read, but no instruction writes it"),
                   "give it a value first");
   }
 
   // The unused element of a vector, such as a texture's fourth coordinate.
   static bool is_filler(const Instruction& instruction, const Operand& read) {
     const auto is_read = [&](const Operand& operand) { return &operand == &read; };
-    return only_moves(instruction, read) && instruction.form->opcode != Opcode::st && std::ranges::none_of(instruction.operands, is_read);
+    const bool may_fill = instruction.form->opcode == Opcode::mov || effect_of(instruction) == Effect::memory;
+    return may_fill && only_moves(instruction, read) && std::ranges::none_of(instruction.operands, is_read);
   }
 
   // The blocks that `start` leads to through `next`, other than through `avoided`.
@@ -86,8 +99,10 @@ class UnsetRegisters {
     if (predecessors_.empty()) predecessors_ = flow_.predecessors();
     const uint32_t avoided = may_skip_first_time ? Flow::kNone : block;
     const std::vector<bool> before = reach({0}, avoided, [&](uint32_t b) { return flow_.successors(b); });
-    const std::vector<bool> leading = reach(predecessors_[block], avoided, [&](uint32_t b) { return std::span(predecessors_[b]); });
-    return std::ranges::any_of(flow_.order, [&](uint32_t other) { return before[other] && leading[other] && writes(other, index); });
+    const std::vector<bool> leading =
+        reach(predecessors_[block], avoided, [&](uint32_t b) { return std::span(predecessors_[b]); });
+    return std::ranges::any_of(flow_.order,
+                               [&](uint32_t other) { return before[other] && leading[other] && writes(other, index); });
   }
 
   bool writes(uint32_t block, uint32_t index) const {

@@ -11,7 +11,7 @@ namespace cuwhy::ptx {
 struct Validation {
   std::vector<Diagnostic> diagnostics;  // in no order
   Dialect dialect;
-  
+
   Position version_position = 0;
   std::string_view target;  // as written
   std::vector<SourceFile> files;

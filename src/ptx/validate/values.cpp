@@ -51,12 +51,14 @@ class Tracer {
   Value value_of(const Operand& operand) const {
     if (operand.kind == Kind::reg) {
       const Value& value = values_[operand.index];
-      const bool holds = flow_.write_counts[operand.index] == 1 || (value.block == block_ && operand.selector().empty());
+      const bool holds =
+          flow_.write_counts[operand.index] == 1 || (value.block == block_ && operand.selector().empty());
       return holds && !operand.has_offset ? value : Value();
     }
     if (operand.is_literal()) return {.spread = Spread::constant};
     if (operand.kind == Kind::special) {
-      return {.spread = operand.name == "%tid.x" || operand.name == "%laneid" ? Spread::by_thread_alone : Spread::unknown};
+      return {.spread =
+                  operand.name == "%tid.x" || operand.name == "%laneid" ? Spread::by_thread_alone : Spread::unknown};
     }
     const Variable* const variable = context_.variable_of(operand);
     if (!variable) return {};
@@ -77,7 +79,9 @@ class Tracer {
       is_known &= spread == Spread::constant || spread == Spread::by_thread_alone;
     }
     if (varying > 1 && instruction.form->opcode == Opcode::sub) return Spread::unknown;  // they may cancel
-    return varying ? (is_known ? Spread::by_thread_alone : Spread::by_thread) : is_known ? Spread::constant : Spread::unknown;
+    return varying    ? (is_known ? Spread::by_thread_alone : Spread::by_thread)
+           : is_known ? Spread::constant
+                      : Spread::unknown;
   }
 
   Value sum(const Instruction& instruction) const {
@@ -105,13 +109,16 @@ class Tracer {
     switch (form.opcode) {
       case Opcode::mov:
         // In a function, a parameter whose address is taken is copied to local memory.
-        if (const Value value = value_of(instruction.operands[1]); value.space != Space::param || context_.function->is_kernel) return value;
+        if (const Value value = value_of(instruction.operands[1]);
+            value.space != Space::param || context_.function->is_kernel)
+          return value;
         return {};
       case Opcode::add: return sum(instruction);
       case Opcode::cvta: return converted(instruction);
       case Opcode::ld: {
         const std::span<const Operand> base = instruction.operands[1].items;
-        const bool is_argument = form.space() == Space::param && context_.function->is_kernel && !base.empty() && context_.is_parameter(base[0]);
+        const bool is_argument = form.space() == Space::param && context_.function->is_kernel && !base.empty() &&
+                                 context_.is_parameter(base[0]);
         return {.has_offset = is_argument && !context_.is_compiler_output};
       }
       case Opcode::cvt:
@@ -146,17 +153,19 @@ class Tracer {
     const Space used = plain(form.space());
     if (target.space == Space::reg || target.space == Space::param) return true;
     // A global address is the same number in both forms.
-    const bool is_right = used == Space::generic ? target.is_generic || target.space == Space::global
-                                                 : used == target.space && (!target.is_generic || used == Space::global);
+    const bool is_right = used == Space::generic
+                              ? target.is_generic || target.space == Space::global
+                              : used == target.space && (!target.is_generic || used == Space::global);
     if (is_right) return true;
     const std::string_view space = name_of(target.space);
     context_.warn("wrong-state-space", address.name,
                   fmt::format("{} takes a {} address, but {} holds {} {} memory", quoted(form.mnemonic),
                               used == Space::generic ? "generic" : name_of(used), quoted(address.items[0].name),
                               target.is_generic ? "a generic address of" : "an address within", space),
-                  target.is_generic        ? "leave the state space out of the instruction"
-                  : used == Space::generic ? fmt::format("add `{0}` to the instruction, or convert the address with `cvta{0}`", space)
-                                           : fmt::format("use `{}` in the instruction", space));
+                  target.is_generic ? "leave the state space out of the instruction"
+                  : used == Space::generic
+                      ? fmt::format("add `{0}` to the instruction, or convert the address with `cvta{0}`", space)
+                      : fmt::format("use `{}` in the instruction", space));
     return false;
   }
 
@@ -171,7 +180,8 @@ class Tracer {
     } else if (target.offset % static_cast<int32_t>(bytes) != 0) {
       context_.warn("offset-misaligned", address.name,
                     fmt::format("{} needs an address aligned to {} bytes, but this is at offset {} from {}",
-                                quoted(form.mnemonic), bytes, target.offset, subject()), "offsets count bytes, not elements");
+                                quoted(form.mnemonic), bytes, target.offset, subject()),
+                    "offsets count bytes, not elements");
     }
   }
 

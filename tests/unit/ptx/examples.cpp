@@ -21,7 +21,8 @@ class Examples {
   void print(Opcode opcode, int count) {
     for (const Syntax& row : table_.rows_of(opcode)) {
       const int wanted = count * static_cast<int>(row.heads.size() + row.rules.size() / 2);
-      for (int printed = 0, tries = 0; printed < wanted && tries < 100 * wanted; ++tries) printed += print_one(opcode, row);
+      for (int printed = 0, tries = 0; printed < wanted && tries < 100 * wanted; ++tries)
+        printed += print_one(opcode, row);
     }
   }
 
