@@ -1,11 +1,11 @@
 """CPU time and peak memory of `cuwhy check` beside ptxas's validate-only mode: speed.py CUWHY FILE..."""
 
+import os
 import pathlib
 import re
 import statistics
 import subprocess
 import sys
-import os
 
 RUNS = 15
 
@@ -32,6 +32,8 @@ def main(cuwhy: str, files: list[str]) -> None:
     for file in files:
         text = pathlib.Path(file).read_text()
         target = re.findall(r"\.target\s+sm_(\w+)", text)[0]
+        if target.isdigit():
+            target = str(max(int(target), 75))
         theirs, ours = ["ptxas", f"-arch=compute_{target}", file], [cuwhy, "check", file]
         pairs = [(cpu_seconds(theirs), cpu_seconds(ours)) for _ in range(RUNS)]
         slow, fast = (statistics.median(times) for times in zip(*pairs, strict=True))

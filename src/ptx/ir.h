@@ -40,9 +40,10 @@ struct Operand {
   };
 
   Kind kind = Kind::sink;
-  bool inverted = false;        // !p
-  bool negated = false;         // -a, of the video instructions
-  bool unified : 1 = false;     // [a].unified
+  bool inverted = false;     // !p
+  bool negated = false;      // -a, of the video instructions
+  bool unified : 1 = false;  // [a].unified
+  bool has_selector : 1 = false;
   bool has_offset : 1 = false;  // a name with `+n` after it, even if n is 0
   uint32_t index = 0;
   int64_t value = 0;

@@ -36,7 +36,7 @@ Lexer::Lexer(std::string_view text) : next_(text.begin()), end_(text.end()), pre
   token_.starts_line = true;
 }
 
-inline const char* Lexer::skip_blanks(const char* place) {
+[[gnu::always_inline]] inline const char* Lexer::skip_blanks(const char* place) {
   token_.starts_line = false;
   for (; place < end_; ++place) {
     const CharClass c = class_of(*place);
@@ -71,6 +71,7 @@ const char* Lexer::skip_dotted_word(const char* place) const {
 const char* Lexer::skip_number(const char* place) const {
   const char* const start = place;
   while (is_digit(at(place))) ++place;
+  if (at(place) != '.' && !continues_word(at(place))) return place;
   if (at(place) == '.' && (place == start || class_of(at(place + 1)) != kLetter || (at(place + 1) | 0x20) == 'e')) {
     for (++place; is_digit(at(place));) ++place;
   }

@@ -34,6 +34,8 @@ class Lexer {
   void extend_name() {
     if (next_ != end_ && *next_ == '.') take_dotted_words();
   }
+  // Whether the current token is followed at once by what ends an operand.
+  bool ends_operand() const { return next_ != end_ && (*next_ == ',' || *next_ == ';'); }
   void skip_line();
 
  private:

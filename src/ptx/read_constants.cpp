@@ -223,6 +223,11 @@ int64_t Reader::integer_expression() {
 uint64_t Reader::plain_integer(std::string_view what) {
   if (!at(Token::Kind::number) && !at("WARP_SZ")) expected(what);
   const std::string_view text = token().text;
+  // Debug sections are nearly all short decimal numbers.
+  if (const auto digits = text.size() < 10 && text[0] != '0' ? read_digits(text, 10) : std::nullopt) {
+    lexer_.advance();
+    return digits->value;
+  }
   const Constant value = number();
   if (!value.is_integer()) fail(text, "expected " + std::string(what) + ", but found " + quoted(text));
   return value.bits;

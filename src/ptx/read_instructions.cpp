@@ -136,6 +136,16 @@ const Form& Reader::form_of(std::string_view mnemonic) {
 }
 
 void Reader::operand(const Form& form) {
+  // Most operands are a register and no more.
+  if (token().text.starts_with('%') && lexer_.ends_operand()) {
+    if (const Symbol symbol = scopes_.find(token().text); symbol.kind == Kind::reg) {
+      Operand& added = operands_.emplace_back();
+      added.kind = Kind::reg;
+      added.index = symbol.index;
+      added.name = take();
+      return;
+    }
+  }
   const char* const start = token().text.data();
   Operand result;
   if (form.opcode == Opcode::call && !at('(') && !at_name()) expected("a name, or a list in parentheses");
@@ -190,9 +200,11 @@ Operand Reader::resolve(std::string_view name) const {
 Operand Reader::named_operand() {
   if (at("_")) return {.kind = Kind::sink, .name = take()};
   Operand operand = resolve(token().text);
+  const size_t length = operand.name.size();
   operand.name = dotted_name();
-  if (operand.kind == Kind::label && operand.name.find('.') != std::string_view::npos) operand.kind = Kind::unresolved;
-  if (at('+') && !operand.selector().empty()) expected("`,` or `;`");
+  operand.has_selector = operand.name.size() != length;
+
+  if (at('+') && operand.has_selector) expected("`,` or `;`");
   if (accept('+')) {
     operand.has_offset = true;
     operand.value = integer_expression();

@@ -22,6 +22,8 @@ Reader::Reader(std::string_view text, Listener& listener, bool keeps_bodies)
     : text_(text), listener_(listener), keeps_bodies_(keeps_bodies), lexer_(text) {
   module_.storage = std::make_shared<Module::Storage>();
   arena_ = &module_.storage->declarations;
+  // Only what is used gets pages; growing by steps would touch twice as many.
+  statements_.reserve(std::min<size_t>(text.size() / 16, 1 << 20));
 }
 
 Module Reader::read() {
@@ -170,7 +172,7 @@ void Reader::section() {
   const char* const start = lexer_.previous_end();
   NameMap<bool> labels;
   while (!at('}')) {
-    if (at(Token::Kind::end) || at_module_statement()) {
+    if (at(Token::Kind::end) || (!token().text.starts_with(".b") && at_module_statement())) {
       return report("ptx-syntax", next_line(), "expected `}` to close the section " + quoted(name));
     }
     const Lexer line = lexer_;
@@ -194,24 +196,24 @@ void Reader::section_line(NameMap<bool>& labels) {
     if (!labels.emplace(name, true).second) report("duplicate-name", name, quoted(name) + " is already defined");
     return;
   }
-  const Type type = at(".b8") ? Type::b8 : type_named(token().text);
-  if (class_of(type) != TypeClass::bits || type == Type::b128) unknown_directive("`.b8`, `.b16`, `.b32` or `.b64`");
+  const uint32_t width = at(".b8") ? 8 : at(".b16") ? 16 : at(".b32") ? 32 : at(".b64") ? 64 : 0;
+  if (width == 0) unknown_directive("`.b8`, `.b16`, `.b32` or `.b64`");
   const std::string_view type_text = take();
-  if (!token().starts_line && (at_name() || at(Token::Kind::dotted))) return section_label_data(type, type_text);
+  if (!token().starts_line && (at_name() || at(Token::Kind::dotted))) return section_label_data(width, type_text);
   do {
     const char* const start = token().text.data();
     const bool is_negative = accept('-');
     if (token().starts_line && !at(Token::Kind::number)) fail(type_text, "expected a number or a label on this line");
     const uint64_t magnitude = plain_integer("a number");
-    const uint32_t width = width_of(type);
+
     if (width < 32 && magnitude > (is_negative ? 1U << (width - 1) : (1U << width) - 1)) {
       report("invalid-constant", text_since(start), quoted(text_since(start)) + " does not fit " + quoted(type_text));
     }
   } while (accept(','));
 }
 
-void Reader::section_label_data(Type type, std::string_view type_text) {
-  if (width_of(type) < 32) fail(token().text, "a label needs `.b32` or `.b64`, but this is " + quoted(type_text));
+void Reader::section_label_data(uint32_t width, std::string_view type_text) {
+  if (width < 32) fail(token().text, "a label needs `.b32` or `.b64`, but this is " + quoted(type_text));
   if (type_named(token().text) != Type::none) expected("a number or a label");
   if (at(Token::Kind::dotted)) lexer_.extend_name();
   lexer_.advance();

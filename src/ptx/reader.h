@@ -92,7 +92,7 @@ class Reader {
   void source_file();
   void section();
   void section_line(NameMap<bool>& labels);
-  void section_label_data(Type type, std::string_view type_text);
+  void section_label_data(uint32_t width, std::string_view type_text);
   bool line_marker();
   Directive directive();
 

@@ -2,18 +2,7 @@
 
 #include <algorithm>
 
-#include "ptx/lexer.h"
-
 namespace cuwhy::ptx {
-
-NumberedName split_number(std::string_view name) {
-  size_t length = name.size();
-  while (length > 0 && is_digit(name[length - 1])) --length;
-  if (length == name.size()) return {name, std::nullopt};
-  uint64_t number = 0;
-  for (const char digit : name.substr(length)) number = std::min<uint64_t>(number * 10 + (digit - '0'), UINT32_MAX);
-  return {name.substr(0, length), static_cast<uint32_t>(number)};
-}
 
 void Scopes::close() {
   for (; bindings_.size() > scopes_.back().first_binding; bindings_.pop_back()) {
@@ -27,7 +16,7 @@ void Scopes::close() {
   scopes_.pop_back();
 }
 
-uint32_t Scopes::find_binding(std::string_view name, const NumberedName& parts) const {
+inline uint32_t Scopes::find_binding(std::string_view name, const NumberedName& parts) const {
   const auto stem = entries_.find(parts.stem);
   if (stem == entries_.end()) return kNone;
   if (!parts.number) return stem->second.plain;

@@ -3,12 +3,14 @@
 
 #include <tsl/robin_map.h>
 
+#include <algorithm>
 #include <cstring>
 #include <optional>
 #include <string_view>
 #include <vector>
 
 #include "ptx/ir.h"
+#include "ptx/lexer.h"
 
 namespace cuwhy::ptx {
 
@@ -29,15 +31,30 @@ struct NameHash {
   }
 };
 
+struct NameEqual {
+  bool operator()(std::string_view a, std::string_view b) const {
+    if (a.size() != b.size() || a.size() > 4) return a == b;
+    return std::equal(a.begin(), a.end(), b.begin(), [](char x, char y) { return x == y; });  // saves a call of memcmp
+  }
+};
+
 template <class T>
-using NameMap = tsl::robin_map<std::string_view, T, NameHash>;
+using NameMap = tsl::robin_map<std::string_view, T, NameHash, NameEqual>;
 
 // "%r12" is number 12 of the stem "%r".
 struct NumberedName {
   std::string_view stem;
   std::optional<uint32_t> number;
 };
-NumberedName split_number(std::string_view name);
+
+inline NumberedName split_number(std::string_view name) {
+  size_t length = name.size();
+  while (length > 0 && is_digit(name[length - 1])) --length;
+  if (length == name.size()) return {name, std::nullopt};
+  uint64_t number = 0;
+  for (const char digit : name.substr(length)) number = std::min<uint64_t>(number * 10 + (digit - '0'), UINT32_MAX);
+  return {name.substr(0, length), static_cast<uint32_t>(number)};
+}
 
 struct Symbol {
   Operand::Kind kind = Operand::Kind::unresolved;

@@ -23,6 +23,7 @@ class Barriers {
   Barriers(Context& context, Flow& flow) : context_(context), flow_(flow), exit_(flow.blocks.size()) {}
 
   void run() {
+    if (!flow_.has_barrier) return;
     first_barrier_.assign(exit_, kNone);
     for (const uint32_t block : flow_.order) {
       for (uint32_t i = flow_.blocks[block].end; i-- > flow_.blocks[block].first;) {

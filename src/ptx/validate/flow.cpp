@@ -29,11 +29,16 @@ void Flow::add_step(const Instruction& instruction, Position position) {
   if (instruction.guard) add_uses(*instruction.guard);
   step.end = uses.size();
   steps.push_back(step);
+  has_barrier |= instruction.form->opcode == Opcode::bar || instruction.form->opcode == Opcode::barrier;
 }
 
 bool Flow::build(const Function& function) {
   steps.clear();
   uses.clear();
+  has_barrier = false;
+  // Growing by steps would touch twice the memory.
+  steps.reserve(function.body.size());
+  uses.reserve(4 * function.body.size());
   blocks.assign(1, {});
   register_limit_ = 0;
   budget_ = 64 * std::ssize(function.body) + 4096;

@@ -51,7 +51,8 @@ class Flow {
   std::vector<uint32_t> edges, order;  // `order` lists the blocks by rank
   std::vector<const Operand*> uses;    // of registers
   std::vector<uint8_t> write_counts;   // by register: 0, 1, or 2 for more
-  std::vector<Spread> guards;          // by step
+  bool has_barrier = false;
+  std::vector<Spread> guards;  // by step
 
  private:
   bool build(const Function& function);

@@ -234,7 +234,8 @@ void check_argument(Context& context, const Operand& argument, const Passed& for
   const bool is_open = formal.is_array && formal.size == 0;
   const bool fits = actual.is_array == formal.is_array && (is_open || actual.size == formal.size) &&
                     actual.alignment == formal.alignment &&
-                    (formal.is_array || (registers_for(formal.type, false, false) & set_of(actual.type)));
+                    (formal.is_array || formal.type == actual.type ||
+                     (registers_for(formal.type, false, false) & set_of(actual.type)));
   if (!fits) refuse(describe(actual));
 }
 

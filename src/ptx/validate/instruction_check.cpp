@@ -28,11 +28,11 @@ const Verdict& InstructionCheck::verdict_on(const Form& form) {
 }
 
 // Most operands are a bare register of a fitting type.
-bool InstructionCheck::is_plainly_right(const Operand& operand, const Expected& expected) const {
+inline bool InstructionCheck::is_plainly_right(const Operand& operand, const Expected& expected) const {
   return operand.kind == Operand::Kind::reg && expected.shape == Expected::Shape::value && !operand.inverted &&
          !operand.negated && !operand.has_offset && operand.index < scalar_types_.size() &&
          (expected.registers & set_of(scalar_types_[operand.index])) && !expected.marks.ends_with('!') &&
-         std::ranges::find(operand.name, '.') == operand.name.end();
+         !operand.has_selector;
 }
 
 std::optional<Fault> InstructionCheck::first_fault(const Instruction& instruction, const Signature& signature,

@@ -164,8 +164,8 @@ OperandCheck::Result OperandCheck::operator()(const Operand& operand, const Expe
 }
 
 OperandCheck::Result OperandCheck::label(const Operand& operand, Label::Kind kind) const {
-  if (operand.kind == Kind::label && context_.function->labels[operand.index].kind == kind && operand.value == 0 &&
-      !operand.inverted && !operand.negated) {
+  if (operand.kind == Kind::label && context_.function->labels[operand.index].kind == kind && !operand.has_offset &&
+      !operand.has_selector && !operand.inverted && !operand.negated) {
     return std::nullopt;
   }
   return Fault{"operand-kind", operand.name,

@@ -51,8 +51,7 @@ class Tracer {
   Value value_of(const Operand& operand) const {
     if (operand.kind == Kind::reg) {
       const Value& value = values_[operand.index];
-      const bool holds =
-          flow_.write_counts[operand.index] == 1 || (value.block == block_ && operand.selector().empty());
+      const bool holds = flow_.write_counts[operand.index] == 1 || (value.block == block_ && !operand.has_selector);
       return holds && !operand.has_offset ? value : Value();
     }
     if (operand.is_literal()) return {.spread = Spread::constant};
