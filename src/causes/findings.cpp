@@ -37,6 +37,12 @@ class Reader {
     if ((fault.only_after_crash && !program_crashed_) ||
         (fault.users_only && places_.is_library_call(fault.call.stack)))
       return;
+    // Without its module, the program's calls for kernels can only fail.
+    const std::string& name = fault.call.api;
+    const bool is_for_kernel =
+        name.starts_with("cuModule") || name.starts_with("cuLibrary") || name.starts_with("cuLaunch");
+    if (ptx_was_refused_ && fault.kind == "api-error" && is_for_kernel) return;
+    ptx_was_refused_ |= fault.kind == "invalid-ptx";
     Finding finding = {.kind = fault.kind,
                        .message = fault.message,
                        .place = places_.of_call(fault.call),
@@ -49,6 +55,7 @@ class Reader {
                               parameter_phrase(places_, *fault.launch, *fault.parameter, finding));
     if (fault.array) finding.notes.push_back("it is " + array_phrase(places_, *fault.array, finding));
     finding.notes.insert(finding.notes.end(), fault.notes.begin(), fault.notes.end());
+    if (fault.inner) finding.related.push_back({"inner", {fault.inner->file, fault.inner->line, fault.inner->column}});
     if (fault.launch) add_launch(places_, *fault.launch, finding);
     if (fault.consequence) {
       const std::string& api = fault.consequence->api;
@@ -112,6 +119,7 @@ class Reader {
   }
 
   bool program_crashed_;
+  bool ptx_was_refused_ = false;
   Places places_;
   size_t order_ = 0;
   std::vector<std::pair<size_t, facts::AccessFault>> accesses_;

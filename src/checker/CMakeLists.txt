@@ -9,6 +9,7 @@ cuwhy_library(checker
     faults.cpp
     graphs.cpp
     images.cpp
+    jit_options.cpp
     launch.cpp
     launch_limits.cpp
     launch_log.cpp
@@ -16,6 +17,7 @@ cuwhy_library(checker
     lifetime.cpp
     memory.cpp
     quarantine.cpp
+    refused_loads.cpp
     twins.cpp
     unchecked.cpp
-  USES cuwhy_gpu cuwhy_image cuwhy_target cuda_headers)
+  USES cuwhy_gpu cuwhy_image cuwhy_ptx_validate cuwhy_target cuda_headers)

@@ -44,11 +44,6 @@ struct Registry {
   }
 };
 
-target::Gpu this_gpu() {
-  return target::gpu_with_capability(10 * device_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-                                     device_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
-}
-
 Units units_of(Result<image::DeviceCode> code) {
   if (!code) return failure("its image cannot be read: " + code.error());
   if (code->kind != image::DeviceCode::Kind::ptx) return failure("no PTX for the machine code that runs");
@@ -75,6 +70,11 @@ void add_image(std::shared_ptr<Image> image, CUmodule module, CUlibrary library)
 }
 
 }  // namespace
+
+target::Gpu this_gpu() {
+  return target::gpu_with_capability(10 * device_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                                     device_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
+}
 
 const Result<Image::Source>& Image::source() {
   if (source_) return *source_;

@@ -8,6 +8,7 @@
 
 #include "checker/driver.h"
 #include "gpu/lower.h"
+#include "target/gpus.h"
 
 namespace cuwhy::checker {
 
@@ -66,6 +67,8 @@ struct Kernel {
   std::vector<gpu::LoweredKernel::Parameter> parameters;
   std::vector<bool> is_pointer;
 };
+
+target::Gpu this_gpu();
 
 // `image` is in memory, as the program passed it. Exactly one of the handles is given.
 void note_loaded(const void* image, CUmodule module, CUlibrary library);

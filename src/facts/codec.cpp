@@ -12,7 +12,7 @@ CUWHY_FIELDS(Parameter, index, offset, in_struct)
 CUWHY_FIELDS(Threads, count, first_block, first_thread, lowest, highest)
 CUWHY_FIELDS(AccessFault, kind, launch, launch_serial, lines, function, direction, width, parameter, loaded_pointer,
              array, victim, host_region, lowest_address, highest_address, accesses, later_accesses, threads, ended)
-CUWHY_FIELDS(CallFault, kind, message, help, call, notes, array, launch, parameter, consequence, count,
+CUWHY_FIELDS(CallFault, kind, message, help, call, notes, array, launch, parameter, consequence, inner, count,
              only_after_crash, users_only)
 CUWHY_FIELDS(Leak, first, count, bytes)
 CUWHY_FIELDS(UncheckedKernel, kernel, reason, partly)

@@ -114,6 +114,7 @@ struct CallFault {
   std::optional<Launch> launch;
   std::optional<Parameter> parameter;  // the message says "{parameter}" for it
   std::optional<Call> consequence;     // where the program went on regardless
+  std::optional<SourceLine> inner;     // the place in the text that the call loads
   uint64_t count = 1;
   bool only_after_crash = false;
   bool users_only = false;  // no finding if a library made the call: they probe, and handle what fails

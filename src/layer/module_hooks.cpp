@@ -1,5 +1,6 @@
 #include "checker/lifetime.h"
 #include "checker/memory.h"
+#include "checker/refused_loads.h"
 #include "checker/twins.h"
 #include "layer/hook.h"
 #include "support/files.h"
@@ -12,9 +13,22 @@ void note_handle(CUresult status, const void* output) {
   if (!checker::is_inside_runtime()) checker::note_output(status, output);
 }
 
+checker::JitOptions jit_options() { return {}; }
+checker::JitOptions jit_options(unsigned count, CUjit_option* names, void** values) { return {count, names, values}; }
+checker::JitOptions jit_options(CUjit_option* names, void** values, unsigned count, auto... /*library options*/) {
+  return {count, names, values};
+}
+
 template <auto note>
 constexpr auto load = [](auto real, auto* output, auto image, auto... rest) {
-  const CUresult status = checker::with_room([&] { return real(output, image, rest...); });
+  checker::Load what = {.options = jit_options(rest...)};
+  if constexpr (std::is_same_v<decltype(image), const char*>) {
+    what.path = image;
+  } else {
+    what.image = image;
+  }
+  const CUresult status =
+      checker::load_and_explain(what, [&] { return checker::with_room([&] { return real(output, image, rest...); }); });
   note_handle(status, output);
   if (status != CUDA_SUCCESS && std::is_same_v<decltype(image), const void*>) checker::report_if_damaged(image);
   if (status != CUDA_SUCCESS) return status;
@@ -30,6 +44,7 @@ constexpr auto get_kernel = [](auto real, auto* output, auto image, const char* 
   const CUresult status = real(output, image, name);
   if (status == CUDA_SUCCESS) checker::note_kernel(*output, image, name);
   if (status != CUDA_SUCCESS) checker::report_if_damaged(checker::image_of(image).get());
+  if (status != CUDA_SUCCESS) checker::explain_late_refusal(status, checker::image_of(image).get());
   if (status != CUDA_SUCCESS && !checker::image_of(image)) checker::blame_failed_call(word(image));
   note_handle(status, output);
   return status;
@@ -86,12 +101,15 @@ HOOK(cuLibraryGetModule, [](auto real, CUmodule* module, CUlibrary library) {
 })
 
 HOOK(cuLinkAddData_v2, [](auto real, CUlinkState link, CUjitInputType type, void* data, size_t size, auto... rest) {
-  const CUresult status = real(link, type, data, size, rest...);
+  const bool is_text = type == CU_JIT_INPUT_PTX && data;
+  const CUresult status = checker::load_and_explain({.unit = {static_cast<const char*>(data), is_text ? size : 0}},
+                                                    [&] { return real(link, type, data, size, rest...); });
   if (status == CUDA_SUCCESS) checker::note_link_input(link, type, {static_cast<const char*>(data), size});
   return status;
 })
 HOOK(cuLinkAddFile_v2, [](auto real, CUlinkState link, CUjitInputType type, const char* path, auto... rest) {
-  const CUresult status = real(link, type, path, rest...);
+  const CUresult status = checker::load_and_explain({.path = type == CU_JIT_INPUT_PTX ? path : nullptr},
+                                                    [&] { return real(link, type, path, rest...); });
   if (status != CUDA_SUCCESS) return status;
   if (const Result<MappedFile> file = MappedFile::open(path)) checker::note_link_input(link, type, file->bytes());
   return status;

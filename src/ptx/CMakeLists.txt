@@ -4,7 +4,7 @@ cuwhy_library(ptx
           spelling.cpp types.cpp
   USES cuwhy_support)
 
-# Only the launcher links this, so that what is loaded into a program stays small.
+# Apart, for those that need the parser alone.
 set(sources addresses barriers check context declarations flow functions gate instruction_check loading mnemonics names
             operands signature syntax together unset_registers validator values)
 list(TRANSFORM sources REPLACE "(.+)" "validate/\\1.cpp")

@@ -16,7 +16,9 @@ __constant__ float taps[3] = {0.25f, 0.5f, 0.25f};
 __device__ int totals[8] = {1, 2, 3};
 __device__ int* cursor = &totals[2];
 
-__device__ __attribute__((noinline)) Pair merge(Pair a, Pair b) { return {a.weight / b.weight, short(a.count + b.count)}; }
+__device__ __attribute__((noinline)) Pair merge(Pair a, Pair b) {
+  return {a.weight / b.weight, short(a.count + b.count)};
+}
 __device__ int twice(int x) { return 2 * x; }
 __device__ int halve(int x) { return x / 2; }
 __device__ int (*steps[2])(int) = {twice, halve};
