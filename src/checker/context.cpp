@@ -112,6 +112,17 @@ void Context::publish_table() {
   if (address == 0) shared_ = before;
 }
 
+void Context::widen_stack() {
+  const std::lock_guard lock(mutex_);
+  size_t asked = 0;
+  if (any_capture() || DRIVER(cuCtxGetLimit)(&asked, CU_LIMIT_STACK_SIZE) != CUDA_SUCCESS || asked == stack_bytes_)
+    return;
+  // Every thread that the GPU can hold gets that much, so there may be no room for the first choice.
+  for (const size_t factor : {6, 3, 2})
+    if (DRIVER(cuCtxSetLimit)(CU_LIMIT_STACK_SIZE, factor * asked) == CUDA_SUCCESS) break;
+  DRIVER(cuCtxGetLimit)(&stack_bytes_, CU_LIMIT_STACK_SIZE);
+}
+
 uint64_t Context::add(const std::shared_ptr<Twin>& twin) {
   const std::lock_guard lock(mutex_);
   twins_[sites_] = twin;

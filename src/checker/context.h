@@ -37,6 +37,10 @@ class Context {
   // Graphs and functions called through pointers cannot be given a table of their own, and share the latest.
   void publish_table();
 
+  // The driver sizes the stack by itself, except for recursion. Checked frames are larger than the program reckoned
+  // with.
+  void widen_stack();
+
   // Gives the twin's sites their numbers in this context.
   uint64_t add(const std::shared_ptr<Twin>& twin);
   void unload_twins_of(const void* image);
@@ -62,6 +66,7 @@ class Context {
   std::atomic<volatile uint32_t*> doorbell_ = nullptr;
   std::map<uint64_t, std::shared_ptr<Twin>> twins_;  // by first site
   uint64_t sites_ = 0;
+  size_t stack_bytes_ = 0;
 
   Snapshot exact_, shared_;
   std::vector<std::shared_ptr<CUdeviceptr>> table_buffers_;  // the last is being filled

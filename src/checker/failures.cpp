@@ -30,7 +30,8 @@ struct FailedWork {
   Call call;
   int status;
   Work work;
-  uint64_t fact = 0;  // once the program has carried on
+  uint64_t fact = 0;  // once the program has carried on, or at once for a mistake of a kind of its own
+  bool was_noticed = false, was_followed = false;
 };
 
 struct Failures {
@@ -85,8 +86,12 @@ void report_carrying_on(FailedWork& failed, std::optional<facts::Call> sequel) {
 }
 
 bool is_second_attempt(const FailedWork& failed, const Work& work) {
-  if (failed.work.kind != work.kind) return false;
-  if (failed.work.target == 0 && failed.work.source == 0) return failed.call.stack == this_call().stack;
+  // Nobody retries what they have not seen fail, and <<<>>> returns nothing.
+  if (failed.work.kind != work.kind ||
+      (std::string_view(failed.call.api) == "__cudaLaunchKernel" && !failed.was_noticed))
+    return false;
+  // The runtime does not say which kernel or array it refused, so only the very next work can be the same.
+  if (failed.work.target == 0 && failed.work.source == 0) return failed.was_noticed && !failed.was_followed;
   return (failed.work.target != 0 && failed.work.target == work.target) ||
          (failed.work.source != 0 && failed.work.source == work.source);
 }
@@ -139,12 +144,14 @@ void note_work(int status, const Work& work) {
       if (is_second_attempt(failed, work)) withdraw(failed.fact);
       return is_second_attempt(failed, work);
     });
-    for (FailedWork& failed : failures.work)
+    for (FailedWork& failed : failures.work) {
       if (failed.fact == 0) report_carrying_on(failed, this_call().as_fact());
+      failed.was_followed = true;
+    }
     return;
   }
   mark_failure_handled();
-  remember(failures.work, {this_call(), status, work});
+  remember(failures.work, {this_call(), status, work, work.finding});
 }
 
 bool is_fatal(int status) {
@@ -163,10 +170,25 @@ void note_status(int status) {
 bool has_context_died() { return context_is_dead; }
 void note_new_context() { context_is_dead = false; }
 
-void note_successful_exit() {
+void note_status_read() {
+  if (!any_failure) return;
   Failures& failures = forever<Failures>();
   const std::lock_guard lock(failures.mutex);
-  for (FailedWork& failed : failures.work) report_carrying_on(failed, std::nullopt);
+  for (FailedWork& failed : failures.work) failed.was_noticed = true;
+}
+
+void note_other_call() {
+  if (!any_failure) return;
+  Failures& failures = forever<Failures>();
+  const std::lock_guard lock(failures.mutex);
+  for (FailedWork& failed : failures.work) failed.was_followed = true;
+}
+
+void note_exit(int status) {
+  Failures& failures = forever<Failures>();
+  const std::lock_guard lock(failures.mutex);
+  for (FailedWork& failed : failures.work)
+    if (!failed.was_noticed && (status == 0 || failed.was_followed)) report_carrying_on(failed, std::nullopt);
 }
 
 }  // namespace cuwhy::checker

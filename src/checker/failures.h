@@ -17,7 +17,8 @@ struct Work {
   enum class Kind { launch, copy, set };
   Kind kind = Kind::launch;
   uint64_t target = 0, source = 0;
-  std::string what;  // only needed after a failure: "the launch of `scale`"; empty for the call's name
+  std::string what;      // only needed after a failure: "the launch of `scale`"; empty for the call's name
+  uint64_t finding = 0;  // if its failure has been reported already; a second attempt withdraws that
 };
 void note_work(int status, const Work& work);
 
@@ -30,7 +31,12 @@ void note_status(int status);
 bool has_context_died();
 void note_new_context();
 
-// The program ends and says that all went well.
-void note_successful_exit();
+// The program has asked for the last error, or for an error's name.
+void note_status_read();
+// It frees or waits: it goes on, or else cleans up.
+void note_other_call();
+
+// Failed work that nothing followed is reported now, unless the program noticed it or gave up at once.
+void note_exit(int status);
 
 }  // namespace cuwhy::checker

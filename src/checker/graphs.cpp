@@ -32,9 +32,10 @@ struct Graphs {
 };
 
 KernelNode read_kernel_node(CUgraphNode node) {
-  // The first version of this call fills the start of the same struct, and every driver has it.
-  static const auto get_parameters =
-      driver_function("cuGraphKernelNodeGetParams", decltype(&cuGraphKernelNodeGetParams_v2){});
+  // Before CUDA 12 there is only the first version of this call, which fills the start of the same struct.
+  constexpr const char* newer = "cuGraphKernelNodeGetParams_v2";
+  static const auto get_parameters = driver_function(driver_symbol(newer) ? newer : "cuGraphKernelNodeGetParams",
+                                                     decltype(&cuGraphKernelNodeGetParams_v2){});
   CUDA_KERNEL_NODE_PARAMS parameters = {};
   if (get_parameters(node, &parameters) != CUDA_SUCCESS) return {};
   const std::shared_ptr<CheckedKernel> checked = checked_kernel_with(parameters.func);

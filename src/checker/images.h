@@ -41,7 +41,7 @@ class Image {
   // Held while the image is read or a twin of it is built.
   std::mutex mutex;
   std::map<uint64_t, Result<std::shared_ptr<Twin>>> whole_twins;  // by context
-  std::map<uint64_t, bool> variables_adopted;                     // by context
+  std::map<uint64_t, std::vector<uint64_t>> variable_addresses;   // by context
   std::optional<bool> uses_function_addresses;
 
  private:

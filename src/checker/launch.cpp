@@ -66,6 +66,7 @@ Result<void> send_checked(const std::shared_ptr<LaunchRecord>& record, Context& 
     if (table.pointer == 0) return failure("the device has no room for the table of allocations");
   }
   if (kernel.twin->is_whole) context.publish_table();
+  if (kernel.twin->lowered.may_recurse) context.widen_stack();
   update_attributes(kernel);
   if (stream) update_constants(*kernel.twin, *stream);
   log_launch(record, !stream);
@@ -89,11 +90,10 @@ Result<void> send_checked(const std::shared_ptr<LaunchRecord>& record, Context& 
 
 void explain_failure(const Kernel* kernel, CUfunction function, const Shape& shape, CUresult status) {
   if (kernel) report_if_damaged(kernel->image.get());
-  if (!is_fatal(status) &&
-      (kernel ? report_broken_limit(kernel, shape, status) : blame_failed_call(reinterpret_cast<uint64_t>(function))))
-    mark_failure_handled();
-  note_work(status, {Work::Kind::launch, reinterpret_cast<uint64_t>(function), 0,
-                     kernel ? fmt::format("the launch of `{}`", short_name(kernel->name)) : ""});
+  if (!kernel && blame_failed_call(reinterpret_cast<uint64_t>(function))) mark_failure_handled();
+  note_work(status, {.target = reinterpret_cast<uint64_t>(function),
+                     .what = kernel ? fmt::format("the launch of `{}`", short_name(kernel->name)) : "",
+                     .finding = kernel && !is_fatal(status) ? report_broken_limit(kernel, shape, status) : 0});
 }
 
 // Without a stream, the launch goes into a graph.
@@ -158,8 +158,8 @@ CUresult put_in_graph(CUfunction function, const Shape& shape, Arguments argumen
 }
 
 void note_refused_launch(const std::optional<Shape>& shape, int status) {
-  if (shape && !is_fatal(status) && report_broken_limit(nullptr, *shape, status)) return;
-  note_work(status, {.kind = Work::Kind::launch, .what = "the launch"});
+  note_work(status, {.what = "the launch",
+                     .finding = shape && !is_fatal(status) ? report_broken_limit(nullptr, *shape, status) : 0});
 }
 
 void note_unchecked_launch(CUfunction function, const std::string& reason) {

@@ -70,23 +70,23 @@ std::optional<Broken> broken_by_kernel(CUfunction function, const Shape& shape, 
 
 }  // namespace
 
-bool report_broken_limit(const Kernel* kernel, const Shape& shape, int status) {
+uint64_t report_broken_limit(const Kernel* kernel, const Shape& shape, int status) {
   std::optional<Broken> broken = broken_by_shape(shape);
   if (CUfunction function = !broken && kernel ? kernel->function() : nullptr)
     broken = broken_by_kernel(function, shape, status);
-  if (!broken) return false;
+  if (!broken) return 0;
   const Call call = this_call();
-  report({.kind = "invalid-launch",
-          .message =
-              fmt::format("{} never runs: {}",
-                          kernel ? fmt::format("kernel `{}`", short_name(kernel->name)) : "the kernel", broken->what),
-          .help = broken->help,
-          .call = call.as_fact(),
-          .launch =
-              facts::Launch{
-                  kernel ? kernel->name : "", {}, shape.grid, shape.block, shape.shared_bytes, {}, call.as_fact()},
-          .users_only = true});
-  return true;
+  return report(
+      {.kind = "invalid-launch",
+       .message =
+           fmt::format("{} never runs: {}",
+                       kernel ? fmt::format("kernel `{}`", short_name(kernel->name)) : "the kernel", broken->what),
+       .help = broken->help,
+       .call = call.as_fact(),
+       .launch =
+           facts::Launch{
+               kernel ? kernel->name : "", {}, shape.grid, shape.block, shape.shared_bytes, {}, call.as_fact()},
+       .users_only = true});
 }
 
 }  // namespace cuwhy::checker

@@ -7,6 +7,7 @@
 #include <future>
 #include <thread>
 
+#include "checker/allocations.h"
 #include "checker/context.h"
 #include "checker/failures.h"
 #include "checker/images.h"
@@ -83,10 +84,9 @@ void watch_runtime_exit() {
 
 void at_the_very_end(int status, void* process) {
   if (getpid() != reinterpret_cast<intptr_t>(process) && getpid() != watched_process) return;
+  note_exit(status);
   // What a program leaves behind when it gives up is an echo of the reason.
-  if (status != 0) return;
-  note_successful_exit();
-  if (!has_context_died()) report_leaks();
+  if (status == 0 && !has_context_died()) report_leaks();
 }
 
 void after_context_ends(CUcontext context) {
@@ -126,8 +126,11 @@ void start_watching() {
 
 CUresult unload(const void* module_or_library, const std::function<CUresult()>& call) {
   const std::shared_ptr<Image> image = image_of(module_or_library);
-  if (image && !is_exiting)
-    for (const auto& context : all_contexts()) context->unload_twins_of(image.get());
+  for (const auto& context : image && !is_exiting ? all_contexts() : std::vector<std::shared_ptr<Context>>()) {
+    context->unload_twins_of(image.get());
+    const std::lock_guard lock(image->mutex);
+    for (const uint64_t address : image->variable_addresses[context->id]) allocations().remove(address);
+  }
   note_unloaded(module_or_library);
   return call();
 }

@@ -112,6 +112,7 @@ bool mark_freed(const Allocation& allocation, State state) {
 // `hold` does what the free must do besides giving the memory back, and gives the event to wait for before we do.
 CUresult free_or_hold(Freeing how, uint64_t address, const std::function<CUresult()>& call,
                       const std::function<CUresult(const Allocation&, CUevent&)>& hold) {
+  note_other_call();
   const AllocationRef found = allocations().find(address);
   const bool is_proper = found && found->is_live() && found->address == address && is_freed_by(how, found->memory);
   if (found && found->state == State::quarantined) {

@@ -51,12 +51,15 @@ uint32_t register_limit(CUfunction original) {
 }
 
 void adopt_variables(Image& image, const ptx::Module& module, const Context& context) {
-  if (std::exchange(image.variables_adopted[context.id], true)) return;
+  const auto [addresses, is_first] = image.variable_addresses.try_emplace(context.id);
+  if (!is_first) return;
   for (const ptx::Variable& variable : module.variables) {
-    if (variable.space != ptx::Space::global && variable.space != ptx::Space::constant) continue;
-    if (const auto found = image.variable(std::string(variable.name)))
-      adopt(variable.space == ptx::Space::global ? Memory::global_variable : Memory::constant_variable, found->address,
-            found->size, std::string(variable.name));
+    const bool is_in_memory = variable.space == ptx::Space::global || variable.space == ptx::Space::constant;
+    const auto found = is_in_memory ? image.variable(std::string(variable.name)) : std::nullopt;
+    if (!found) continue;
+    adopt(variable.space == ptx::Space::global ? Memory::global_variable : Memory::constant_variable, found->address,
+          found->size, std::string(variable.name));
+    addresses->second.push_back(found->address);
   }
 }
 

@@ -90,7 +90,10 @@ def generate(folder: Path, compiler: str, include: Path, runtime: bool) -> str:
         names |= set(declarations(compiler, include, headers, "-D__CUDA_API_VERSION_INTERNAL"))
     names -= sources.handwritten
 
-    lines = ['#include "cudart/runtime.h"' if runtime else '#include "cpu/driver/driver.h"', '#include "cpu/signature.h"']
+    lines = [
+        '#include "cudart/runtime.h"' if runtime else '#include "cpu/driver/driver.h"',
+        '#include "cpu/signature.h"',
+    ]
     lines += [f"#undef {name}" for name in sorted(names)]
     lines.append(f"namespace cuwhy::{'cudart' if runtime else 'cpu'} {{\nnamespace api {{")
     lines += [f"void {name}({parameters});" for name, parameters in sources.defined.items()]

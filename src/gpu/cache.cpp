@@ -25,8 +25,8 @@ CUWHY_FIELDS(LoweredKernel::Parameter, offset, size)
 CUWHY_FIELDS(LoweredKernel::Pointer, parameter, offset, alignment)
 CUWHY_FIELDS(LoweredKernel, name, definition, parameters, header_offset, pointers)
 CUWHY_FIELDS(Lowered::Slot, variable, offset)
-CUWHY_FIELDS(Lowered, kernels, sites, arrays, untested, looks_up, linked_variables, copied_constants, own_variables,
-             function_slots)
+CUWHY_FIELDS(Lowered, kernels, sites, arrays, untested, may_recurse, looks_up, linked_variables, copied_constants,
+             own_variables, function_slots)
 
 constexpr size_t digest_length = 32;
 

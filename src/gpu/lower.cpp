@@ -47,6 +47,7 @@ class ModuleWriter {
     write_routines();
     lowered_.ptx += definitions;
     lowered_.sites = plan_.sites.all();
+    lowered_.may_recurse = plan_.may_recurse;
     lowered_.arrays.assign(plan_.arrays.begin(), plan_.arrays.end());
     lowered_.untested.assign(plan_.untested.begin(), plan_.untested.end());
     return std::move(lowered_);

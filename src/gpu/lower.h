@@ -45,7 +45,8 @@ struct Lowered {
   std::vector<plan::Site> sites;
   std::vector<plan::NamedArray> arrays;
   std::vector<std::string> untested;  // instructions whose accesses have no test
-  bool looks_up = false;              // it needs the table even if all its pointer arguments have bounds
+  bool may_recurse = false;
+  bool looks_up = false;  // it needs the table even if all its pointer arguments have bounds
 
   std::vector<std::string> linked_variables;  // the original's, whose addresses go into `cuwhy_link`
   std::vector<std::string> copied_constants;

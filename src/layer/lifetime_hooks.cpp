@@ -6,7 +6,13 @@
 namespace cuwhy::layer {
 namespace {
 
+constexpr auto name_of_error = [](auto real, CUresult error, const char** text) {
+  if (error != CUDA_SUCCESS) checker::note_status_read();
+  return real(error, text);
+};
+
 constexpr auto wait = [](auto real, auto... args) {
+  checker::note_other_call();
   const CUresult status = real(args...);
   if (status != CUDA_ERROR_NOT_READY) checker::collect_faults();
   return status;
@@ -32,6 +38,9 @@ HOOK(cuInit, [](auto real, unsigned flags) {
   checker::note_start(status);
   return status;
 })
+
+HOOK(cuGetErrorName, name_of_error)
+HOOK(cuGetErrorString, name_of_error)
 
 HOOK(cuCtxSynchronize, wait)
 HOOK(cuCtxSynchronize_v2, wait)

@@ -12,7 +12,18 @@
 namespace cuwhy::layer {
 namespace {
 
-enum class Role { named, allocates, allocates_host, frees, copies, sets, launches, launches_otherwise };
+enum class Role {
+  named,
+  allocates,
+  allocates_host,
+  frees,
+  copies,
+  sets,
+  launches,
+  launches_otherwise,
+  gives_error,
+  names_error
+};
 constexpr int none = -1;
 
 // `first` and `second` number the arguments that the role needs: output and size, or destination and source.
@@ -70,6 +81,10 @@ constexpr std::array observed = std::to_array<Observed>({
     {"cudaLaunchCooperativeKernel", Role::launches},
     {"cudaLaunchKernelExC", Role::launches_otherwise},
     {"cudaGraphLaunch", Role::launches_otherwise},
+    {"cudaGetLastError", Role::gives_error},
+    {"cudaPeekAtLastError", Role::gives_error},
+    {"cudaGetErrorName", Role::names_error},
+    {"cudaGetErrorString", Role::names_error},
     {"cudaHostRegister", Role::named},
     {"cudaHostUnregister", Role::named},
     {"cudaDeviceSynchronize", Role::named},
@@ -99,6 +114,9 @@ void after(const Observed& function, const Words& words, int status) {
              second = function.second == none ? 0 : words[function.second];
   if (function.role == Role::allocates || function.role == Role::allocates_host)
     checker::note_output(status, reinterpret_cast<const void*>(first), second, function.role == Role::allocates_host);
+  if (function.role == Role::names_error ? static_cast<int>(words[0]) != 0
+                                         : function.role == Role::gives_error && status != 0)
+    checker::note_status_read();
   if (status == 0 || checker::is_failure_handled()) return;
   switch (function.role) {
     case Role::frees: checker::note_refused_free(words[0], status); break;
@@ -111,16 +129,16 @@ void after(const Observed& function, const Words& words, int status) {
 }
 
 template <size_t index, class... Args>
-int observe(Args... args) {
-  const auto original = reinterpret_cast<int (*)(Args...)>(detoured_function);
+Word observe(Args... args) {
+  const auto original = reinterpret_cast<Word (*)(Args...)>(detoured_function);
   const checker::CallScope scope(observed[index].name, __builtin_return_address(0));
-  const int status = original(args...);
+  const Word result = original(args...);
   try {
-    if (scope.is_outermost()) after(observed[index], {args...}, status);
+    if (scope.is_outermost()) after(observed[index], {args...}, static_cast<int>(result));
   } catch (const std::exception& error) {
     report_exception(error);
   }
-  return status;
+  return result;
 }
 
 template <size_t... index>

@@ -109,7 +109,10 @@ Deriver::Definition Deriver::read_arithmetic(StatementIndex at, const Instructio
     return rule(Rule::integer);
 
   switch (form.opcode) {
-    case Opcode::cvta: converted_[target] = true; return rule(Rule::copy, input(operands[1]));
+    case Opcode::cvta:
+      converted_[target] = true;
+      if (is_register(operands[1])) converted_[operands[1].index] = true;
+      return rule(Rule::copy, input(operands[1]));
     case Opcode::mov:
       return operands[1].kind == Operand::Kind::vector ? opaque() : rule(Rule::copy, input(operands[1]));
     case Opcode::cvt:

@@ -56,7 +56,7 @@ class AccessFinder {
     }
     if (checked.in_bounds && checked.aligned) return;
     checked.doubtful = function_.origins.is_doubtful(checked.source);
-    checked.whole_word = is_rounded_to_word(access);
+    checked.whole_word = access.width == 4 && (is_rounded_to_word(access) || changes_bits(at));
     checked.site = plan_.sites.intern(site_of(checked));
     checked.is_foreign = plan_.sites.all()[checked.site].is_foreign();
     function_.origins.require(checked.source);
@@ -73,8 +73,14 @@ class AccessFinder {
            static_cast<uint64_t>(offset) + access.width <= origin->size;
   }
 
+  // The atomics with which smaller ones are built.
+  bool changes_bits(StatementIndex at) const {
+    const ptx::Form& form = *instruction_in(function_.function.body[at])->form;
+    return form.has(".cas") || form.has(".and") || form.has(".or") || form.has(".xor");
+  }
+
   bool is_rounded_to_word(const Access& access) const {
-    if (access.width != 4 || access.offset != 0 || !access.base) return false;
+    if (access.offset != 0 || !access.base) return false;
     const Operand& base = copied_operand(definitions_, *access.base);
     const Instruction* definition = is_register(base) ? definitions_[base.index] : nullptr;
     return definition && definition->form->opcode == Opcode::and_ && is_integer(definition->operands[2]) &&
@@ -194,6 +200,19 @@ void pass_bounds_through_calls(Plan& plan) {
   }
 }
 
+// Functions that call nothing are taken away until none is left, or only cycles are.
+bool has_cycle_of_calls(const Plan& plan) {
+  std::set<uint32_t> left = plan.reach.functions;
+  const auto is_leaf = [&](uint32_t index) {
+    const auto function = plan.functions.find(index);
+    return function == plan.functions.end() || std::ranges::none_of(function->second.calls, [&](const auto& call) {
+             return left.contains(call.second.callee);
+           });
+  };
+  while (std::erase_if(left, is_leaf) != 0) continue;
+  return !left.empty();
+}
+
 void find_jump_targets(FunctionPlan& plan) {
   const auto note = [&](const Operand& operand) {
     if (operand.kind == Operand::Kind::label) plan.jumped_to.insert(operand.index);
@@ -243,6 +262,7 @@ Result<std::unique_ptr<Plan>> make_plan(const ptx::Module& module, std::span<con
     find_calls(*plan, added);
   }
   pass_bounds_through_calls(*plan);
+  plan->may_recurse = !plan->reach.address_taken.empty() || has_cycle_of_calls(*plan);
   for (auto& [index, function] : plan->functions) {
     find_jump_targets(function);
     find_regions(function);

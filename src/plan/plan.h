@@ -43,6 +43,7 @@ struct Plan {
   FrameLayouts frames;
   std::map<uint32_t, FunctionPlan> functions;
   SiteTable sites;
+  bool may_recurse = false;
   std::set<NamedArray> arrays;     // all that a pointer may come from, apart from global memory
   std::set<std::string> untested;  // instructions whose accesses have no test
 };

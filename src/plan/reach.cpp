@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "plan/code.h"
 #include "support/text.h"
 
@@ -30,6 +32,17 @@ bool driver_provides(const ptx::Function& function) {
          function.name == "__assertfail";
 }
 
+bool is_device_function(const ptx::Module& module, const Operand& operand) {
+  return operand.kind == Operand::Kind::function && !module.functions[operand.index].is_kernel;
+}
+
+bool holds_function_address(const ptx::Module& module, const ptx::Variable& variable) {
+  bool holds = false;
+  if (variable.initializer)
+    for_each_part(*variable.initializer, [&](const Operand& part) { holds |= is_device_function(module, part); });
+  return holds;
+}
+
 class Walk {
  public:
   explicit Walk(const ptx::Module& module) : module_(module) {}
@@ -37,6 +50,10 @@ class Walk {
   Result<Reach> from(std::span<const uint32_t> kernels) {
     reach_.functions.insert(kernels.begin(), kernels.end());
     pending_.assign(kernels.begin(), kernels.end());
+    // The host can read a function's address from a variable that no kernel names, and pass it in.
+    for (uint32_t index = 0; index < module_.variables.size(); index++)
+      if (holds_function_address(module_, module_.variables[index]))
+        note({.kind = Operand::Kind::variable, .index = index}, false);
     while (!pending_.empty() && obstacle_.empty()) {
       const ptx::Function& function = module_.functions[pending_.back()];
       pending_.pop_back();
@@ -78,14 +95,12 @@ Result<Reach> reach_of(const ptx::Module& module, std::span<const uint32_t> kern
 }
 
 bool uses_function_addresses(const ptx::Module& module) {
-  bool uses = false;
-  const auto note = [&](const Operand& operand, bool is_called) {
-    uses |= is_called ? is_register(operand)
-                      : operand.kind == Operand::Kind::function && !module.functions[operand.index].is_kernel;
-  };
-  for (const ptx::Function& function : module.functions) for_each_mention(function, note);
-  for (const ptx::Variable& variable : module.variables)
-    if (variable.initializer) for_each_part(*variable.initializer, [&](const Operand& part) { note(part, false); });
+  bool uses = std::ranges::any_of(
+      module.variables, [&](const ptx::Variable& variable) { return holds_function_address(module, variable); });
+  for (const ptx::Function& function : module.functions)
+    for_each_mention(function, [&](const Operand& operand, bool is_called) {
+      uses |= is_called ? is_register(operand) : is_device_function(module, operand);
+    });
   return uses;
 }
 

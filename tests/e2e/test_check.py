@@ -22,7 +22,9 @@ MARKED = sorted((TESTS / "ptx" / "rejected").glob("*.ptx"))
 
 @pytest.fixture
 def check(cuwhy):
-    return lambda *words, text=None: subprocess.run([cuwhy, "check", *words], input=text, capture_output=True, text=True)
+    return lambda *words, text=None: subprocess.run(
+        [cuwhy, "check", *words], input=text, capture_output=True, text=True
+    )
 
 
 @pytest.fixture(scope="module")
@@ -37,10 +39,14 @@ def test_only_error_is_on_the_marked_line(cuwhy, path):
 
 
 def test_many_files_and_standard_input(check, tmp_path):
-    done = check(VALID, "-", "--json", tmp_path / "report.json", text=VALID.read_text().replace("lane, %tid", "lame, %tid"))
+    done = check(
+        VALID, "-", "--json", tmp_path / "report.json", text=VALID.read_text().replace("lane, %tid", "lame, %tid")
+    )
     report = json.loads((tmp_path / "report.json").read_text())
     assert (done.returncode, report["summary"]) == (1, {"modules": 2})
-    assert [(finding["file"], finding["help"]) for finding in report["findings"]] == [("<stdin>", "did you mean `lane`?")]
+    assert [(finding["file"], finding["help"]) for finding in report["findings"]] == [
+        ("<stdin>", "did you mean `lane`?")
+    ]
 
 
 def test_ptx_inside_a_binary(check, nvcc):
@@ -64,7 +70,9 @@ def test_what_cannot_be_checked_is_status_2(check, words, says):
 
 
 def test_every_kind_is_explained_and_documented(cuwhy):
-    explained = re.findall(r'^    \{"([\w-]+)",', (TESTS.parent / "src/explain/kinds_of_ptx.cpp").read_text(), re.MULTILINE)
+    explained = re.findall(
+        r'^    \{"([\w-]+)",', (TESTS.parent / "src/explain/kinds_of_ptx.cpp").read_text(), re.MULTILINE
+    )
     sources = "".join(path.read_text() for path in (TESTS.parent / "src/ptx").rglob("*.cpp"))
     assert set(re.findall(r'"([a-z]+(?:-[a-z]+)+)"', sources)) - {"ptx-limit"} == set(explained)
     manual = (TESTS.parent / "docs/ptx.md").read_text()

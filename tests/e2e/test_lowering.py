@@ -81,9 +81,10 @@ def random_body(rng):
 def test_generated_kernels_agree_with_a_plain_check(run, nvcc, tmp_path, seed):
     rng = random.Random(seed)
     names = [f"kernel{number}" for number in range(60)]
+    bodies = {name: random_body(rng) for name in names}
     text = [
         f'#include "{PROGRAMS / "oracle.cuh"}"',
-        *(f"BODY({name}, {random_body(rng)})" for name in names),
+        *(f"BODY({name}, {body})" for name, body in bodies.items()),
         "int main() {",
     ]
     for name in names:
@@ -98,5 +99,7 @@ def test_generated_kernels_agree_with_a_plain_check(run, nvcc, tmp_path, seed):
     expected = {tuple(line.split()) for line in outcome.stdout.splitlines()}
     arrays = {"parameter 1": "a", "parameter 2": "b", "`tile`": "tile"}
     found = {(each["kernel"], arrays[each["message"].split(" of ")[-1]]) for each in outcome.findings}
-    assert found == expected
+    # One access that reaches two arrays is one finding.
+    assert found <= expected
+    assert all("? a : b" in bodies[name] and {(name, "a"), (name, "b")} & found for name, _ in expected - found)
     assert 10 < len({name for name, _ in expected}) < len(names) - 5

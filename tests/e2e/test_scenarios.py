@@ -10,12 +10,14 @@ LINES = ("-std=c++20", "-g", "-lineinfo")
 BUILDS = {
     "accesses.cu": {"plain": LINES, "debug": ("-std=c++20", "-g", "-G"), "sm_90": (*LINES, "-arch=sm_90", "-rdc=true")},
     "function_pointers.cu": {"plain": LINES, "debug": ("-std=c++20", "-g", "-G", "-arch=sm_90")},
+    "matrices.cu": {"plain": (*LINES, "-arch=sm_80")},
+    "libraries.cu": {"plain": (*LINES, "-arch=sm_80")},
     "calls.cu": {
         "plain": (*LINES, "-lcuda"),
         "per-thread": (*LINES, "-lcuda", "-O2", "-arch=sm_90", "-cudart", "shared", "--default-stream", "per-thread"),
     },
 }
-WITHOUT_PTX = (*LINES, "-gencode", "arch=compute_90,code=sm_90")
+WITHOUT_PTX = ("-std=c++20", "-g", "-gencode", "arch=compute_90,code=sm_90")
 
 
 def names_in(program):

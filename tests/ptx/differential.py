@@ -1,6 +1,6 @@
 """Spoils valid PTX files at random, and compares what ptxas and `cuwhy check` say of them.
 
-    differential.py CUWHY FILE... [--seed N] [--count N] [--multiple N] [--keep FOLDER]
+differential.py CUWHY FILE... [--seed N] [--count N] [--multiple N] [--keep FOLDER]
 """
 
 import argparse
@@ -72,7 +72,10 @@ class Mutator:
         """A line's index and its new text."""
         if self.rng.random() < 0.04:
             word, values = self.rng.choice(
-                [(".version", "1.4 3.2 5.0 6.0 6.5 7.0 7.8 8.0 8.6 9.0"), (".target", "sm_20 sm_52 sm_70 sm_75 sm_80 sm_90 sm_120")]
+                [
+                    (".version", "1.4 3.2 5.0 6.0 6.5 7.0 7.8 8.0 8.6 9.0"),
+                    (".target", "sm_20 sm_52 sm_70 sm_75 sm_80 sm_90 sm_120"),
+                ]
             )
             return next(i for i in self.places if word in self.lines[i]), f"{word} {self.rng.choice(values.split())}"
         at = self.rng.choice(self.places)
@@ -125,7 +128,9 @@ class Trial:
             return None
         lines = [number for number in theirs.errors if number]
         # A version that is missing or too old shows at the target, for which ptxas gives a wrong line.
-        right = {at + 1, *lines[:1], min(lines, default=at + 1)} | ({at + 2} if ".version" in mutator.lines[at] else set())
+        right = {at + 1, *lines[:1], min(lines, default=at + 1)} | (
+            {at + 2} if ".version" in mutator.lines[at] else set()
+        )
         self.counts["placed on the changed line or ptxas's", min(ours.errors) in right] += 1
         self.note("placed", min(ours.errors) in right or mutator.is_tied(at, min(ours.errors) - 1, lines), details)
         if lines == [at + 1] and re.match(r"\s*[@a-z].*;", mutator.lines[at]):
@@ -147,7 +152,10 @@ class Trial:
             self.single()
         for _ in range(multiple):
             self.multiple()
-        return {name: (self.counts[name, True], self.counts[name, True] + self.counts[name, False]) for name, _ in self.counts}
+        return {
+            name: (self.counts[name, True], self.counts[name, True] + self.counts[name, False])
+            for name, _ in self.counts
+        }
 
 
 def main():

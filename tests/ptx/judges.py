@@ -41,7 +41,9 @@ def ptxas(path, real=True):
     if "Unresolved extern" in run.stderr or "--compile-only" in run.stderr:
         run = subprocess.run([PTXAS, "-c", *options, path], capture_output=True, text=True, errors="replace")
     verdict = Verdict(run.returncode == 0, {}, crashed=run.returncode < 0)
-    for line, severity, message in re.findall(r"^ptxas (?:.*?, line (\d+); )?(error|fatal) *: (.*)", run.stderr, re.MULTILINE):
+    for line, severity, message in re.findall(
+        r"^ptxas (?:.*?, line (\d+); )?(error|fatal) *: (.*)", run.stderr, re.MULTILINE
+    ):
         verdict.errors.setdefault(int(line or 0), message)
         if severity == "fatal" and line:
             verdict.fatal_line = int(line)

@@ -1,6 +1,6 @@
 """Has ptxas and cuwhy judge thousands of single instructions: examples of each table row, and near misses of them.
 
-    table_sweep.py BUILD [--seed N] [--count N] [--mutants N] [--dialects 9.0/sm_100a ...]
+table_sweep.py BUILD [--seed N] [--count N] [--mutants N] [--dialects 9.0/sm_100a ...]
 """
 
 import argparse
@@ -53,11 +53,17 @@ def ptxas_errors(head, lines, path):
     while lines:
         path.write_text(head + "\n".join(lines) + "\n}\n")
         verdict = judges.ptxas(path, real=False)
-        errors |= {lines[number - first]: text for number, text in verdict.errors.items() if 0 <= number - first < len(lines)}
+        errors |= {
+            lines[number - first]: text for number, text in verdict.errors.items() if 0 <= number - first < len(lines)
+        }
         if verdict.crashed:
             if len(lines) == 1:
                 return errors | {lines[0]: "crash"}
-            return errors | ptxas_errors(head, lines[: len(lines) // 2], path) | ptxas_errors(head, lines[len(lines) // 2 :], path)
+            return (
+                errors
+                | ptxas_errors(head, lines[: len(lines) // 2], path)
+                | ptxas_errors(head, lines[len(lines) // 2 :], path)
+            )
         lines = lines[verdict.fatal_line - first + 1 :] if verdict.fatal_line >= first else []
     return errors
 

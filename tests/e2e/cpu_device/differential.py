@@ -175,7 +175,9 @@ def numbers(kind, answer):
 def outside_bound(form, answer, recorded):
     """The pairs of values that differ by more than the manual lets the GPU's differ from the exact one."""
     kind = kinds_of(form, "=")[0]
-    relative, absolute = {"f16": (2**-9, 2**-24), "bf1": (2**-7, 2**-126), "f64": (2**-19, 0)}.get(kind[:3], (2**-21, 2**-148))
+    relative, absolute = {"f16": (2**-9, 2**-24), "bf1": (2**-7, 2**-126), "f64": (2**-19, 0)}.get(
+        kind[:3], (2**-21, 2**-148)
+    )
     if form.startswith(("sin", "cos", "lg2")):
         absolute = 2**-20.5
     if form.startswith("tanh"):

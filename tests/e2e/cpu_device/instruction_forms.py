@@ -115,7 +115,9 @@ def products() -> list[str]:
         operands = [fragment("=", total, m * 8), fragment("$", factor, m * k), fragment("$", factor, 8 * k)]
         operands = [operands[0].replace("=f16", "=b32"), *operands[1:], fragment("$", total, m * 8)]
         if "<>" not in operands:
-            forms.append(f"mma.sync.aligned.m{m}n8k{k}.row.col{saturate}.{kind}.{factor}.{total} " + ", ".join(operands))
+            forms.append(
+                f"mma.sync.aligned.m{m}n8k{k}.row.col{saturate}.{kind}.{factor}.{total} " + ", ".join(operands)
+            )
     return forms
 
 

@@ -49,7 +49,7 @@ SCENARIO(one_based) {
 }
 
 __global__ void add_through_distance(char* first, const char* second, int n) {
-  const volatile ptrdiff_t distance = second - first;
+  const ptrdiff_t distance = second - first;
   for (char* at = first; at < first + 64; at++) *at += at[distance + n - 64];  // <- pointer_distance out-of-bounds
 }
 
@@ -93,8 +93,8 @@ struct View {
 };
 
 __global__ void clear(View view, int last_row) {
-  view.at(threadIdx.x, last_row) = -1;
-}  // <- struct_by_value out-of-bounds
+  view.at(threadIdx.x, last_row) = -1;  // <- struct_by_value out-of-bounds
+}
 
 SCENARIO(struct_by_value) {
   const Counting<float> cells(32 * 4), next(32 * 8);
@@ -118,8 +118,8 @@ SCENARIO(table_of_rows) {
 }
 
 __global__ void first_of_row(int* const* rows, int row, int* out) {
-  *out = rows[row][0];
-}  // <- echo_of_lost_pointer out-of-bounds
+  *out = rows[row][0];  // <- echo_of_lost_pointer out-of-bounds
+}
 
 SCENARIO(echo_of_lost_pointer) {
   const Counting<int> row(4), out(1);
@@ -131,8 +131,8 @@ SCENARIO(echo_of_lost_pointer) {
 }
 
 __global__ void read_stored(int* const* slot, int* out) {
-  *out = (*slot)[2];
-}  // <- stored_pointer_freed use-after-free
+  *out = (*slot)[2];  // <- stored_pointer_freed use-after-free
+}
 
 SCENARIO(stored_pointer_freed) {
   const Counting<uint64_t> slot(1);
@@ -228,15 +228,15 @@ SCENARIO(callee_global) { return fill_with(8, 8, 8 + faulty); }
 
 __device__ __noinline__ int depth_of(const int* next, int at) {
   const int following = next[at];  // <- recursion out-of-bounds
-  return following <= 0 ? 1 : 1 + depth_of(next, following - 1);
+  return following <= 0 ? 1 : max(depth_of(next, following - 1) % 1000, at) + 1;
 }
 
 __global__ void measure_depth(const int* next, int start, int* out) { *out = depth_of(next, start); }
 
 SCENARIO(recursion) {
-  const Counting<int> next(6), out(1);
-  measure_depth<<<1, 1>>>(next.data, 5 + faulty, out.data);
-  return out[0] == 6;
+  const Counting<int> next(24), out(1);
+  measure_depth<<<1, 1>>>(next.data, 23 + faulty, out.data);
+  return out[0] == 24;
 }
 
 __constant__ int weights[4], more_weights[4] = {9, 9, 9, 9};
@@ -282,8 +282,8 @@ __device__ int next_ticket() {
 __device__ const char* greeting = "hello";
 __global__ void take_ticket() { next_ticket(); }
 __global__ void show_ticket(int* out, int letter) {
-  *out = next_ticket() + greeting[letter];
-}  // <- hidden_variables out-of-bounds
+  *out = next_ticket() + greeting[letter];  // <- hidden_variables out-of-bounds
+}
 
 SCENARIO(hidden_variables) {
   const Counting<int> out(1);
@@ -293,8 +293,8 @@ SCENARIO(hidden_variables) {
 }
 
 __global__ void copy_quads(const float4* in, float4* out) {
-  out[threadIdx.x] = in[threadIdx.x];
-}  // <- vector_tail out-of-bounds
+  out[threadIdx.x] = in[threadIdx.x];  // <- vector_tail out-of-bounds
+}
 
 SCENARIO(vector_tail) {
   const Counting<float> in(faulty ? 30 : 32), out(32);
@@ -304,8 +304,8 @@ SCENARIO(vector_tail) {
 
 __global__ void set_byte(unsigned char* bytes, int index) {
   const auto address = reinterpret_cast<uintptr_t>(bytes + index);
-  atomicOr(reinterpret_cast<unsigned*>(address & ~uintptr_t{3}),
-           0x80U << address % 4 * 8);  // <- byte_atomic out-of-bounds
+  auto* const word = reinterpret_cast<unsigned*>(address & ~uintptr_t{3});
+  atomicOr(word, 0x80U << address % 4 * 8);  // <- byte_atomic out-of-bounds
 }
 
 SCENARIO(byte_atomic) {
@@ -330,8 +330,8 @@ SCENARIO(last_trip) {
 __global__ void stage(const int* in, int* out, int count) {
   __shared__ alignas(16) int staged[128];
   const int first = 4 * threadIdx.x;
-  __pipeline_memcpy_async(&staged[first], &in[first], 16,
-                          first + 4 > count ? 8 : 0);  // <- asynchronous_copy out-of-bounds
+  const int zeros = first + 4 > count ? 8 : 0;
+  __pipeline_memcpy_async(&staged[first], &in[first], 16, zeros);  // <- asynchronous_copy out-of-bounds
   __pipeline_commit();
   __pipeline_wait_prior(0);
   out[threadIdx.x] = staged[first + 1];
@@ -380,8 +380,8 @@ struct Large {
 };
 
 __global__ void take_large(Large large, int index) {
-  large.out[index] = large.filler[1013];
-}  // <- full_parameters out-of-bounds
+  large.out[index] = large.filler[1013];  // <- full_parameters out-of-bounds
+}
 
 SCENARIO(full_parameters) {
   const Counting<int> out(4);

@@ -294,8 +294,7 @@ SCENARIO(refused_by_runtime) {
   const Counting<int> values(32);
   const int host[32] = {};
   const auto copy = [&](size_t pitch) {
-    return cudaMemcpy2D(values.data, pitch, host, 64, 64, 2,
-                        cudaMemcpyHostToDevice);  // <- refused_by_runtime api-error
+    return cudaMemcpy2D(values.data, pitch, host, 64, 64, 2, cudaMemcpyDefault);  // <- refused_by_runtime api-error
   };
   if (copy(32) != cudaSuccess && !faulty) copy(64);
   increment<<<1, 32>>>(values.data);
@@ -325,6 +324,21 @@ SCENARIO(block_too_large) {
   const Counting<int> values(2048);
   increment<<<faulty ? 1 : 2, faulty ? 2048 : 1024>>>(values.data);  // <- block_too_large invalid-launch
   return values[2047] == 2048;
+}
+
+SCENARIO(smaller_block_after_refusal) {
+  const Counting<int> values(2048);
+  increment<<<1, 2048>>>(values.data);  // <- smaller_block_after_refusal invalid-launch
+  if (faulty || cudaGetLastError() != cudaSuccess) increment<<<2, 1024>>>(values.data);
+  return values[2047] == 2048;
+}
+
+SCENARIO(last_copy_fails) {
+  const Counting<int> values(32);
+  int host[32] = {};
+  const auto status = cudaMemcpy2D(host, 2, values.data, 4, 4, 2, cudaMemcpyDefault);  // <- last_copy_fails api-error
+  if (!faulty) fprintf(stderr, "giving up: %s\n", cudaGetErrorString(status));
+  return true;
 }
 
 __global__ void __launch_bounds__(64) bounded(int* value) { *value = 5; }

@@ -63,6 +63,13 @@ TEST(Origins, DoubtAPointerPlusADistance) {
   EXPECT_TRUE(Planned("sub.s64 %q0, %b, %a; add.s64 %q1, %a, %q0; st.u32 [%q1], 0;").last_access().doubtful);
 }
 
+TEST(Origins, DoubtADistanceThatTheCompilerHasRegrouped) {
+  EXPECT_TRUE(Planned("cvta.to.global.u64 %q0, %a; mov.u64 %q1, 8; sub.s64 %q2, %q1, %a; add.s64 %q3, %q2, %b;"
+                      "add.s64 %q4, %q0, %q3; st.global.u8 [%q4], 0;")
+                  .last_access()
+                  .doubtful);
+}
+
 TEST(Proofs, DropAConstantOffsetOnlyInsideItsVariable) {
   EXPECT_TRUE(Planned("st.shared.u32 [tile+60], 0;").kernel().accesses.empty());
   EXPECT_EQ(Planned("st.shared.u32 [tile+64], 0;").kernel().accesses.size(), 1);
