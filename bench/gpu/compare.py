@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import timeit
 
 HERE = pathlib.Path(__file__).resolve().parent
 Timings = dict[str, tuple[float, str]]
@@ -23,6 +24,13 @@ def measure(*command: str) -> Timings:
 
 def fastest(runs: list[Timings]) -> Timings:
     return {name: min(run[name] for run in runs) for name in runs[0]}
+
+
+def measure_calls(*command: str) -> Timings:
+    """The cost of single calls, and of a whole process that makes one launch, once caches are warm."""
+    timings = measure(*command)
+    starts = timeit.repeat(lambda: measure(*command, "--start-only"), number=1, repeat=3)
+    return timings | {"whole_process": (1000 * min(starts), "")}
 
 
 def kernels_caught(checked: list[str], program: list[str], report: pathlib.Path) -> set[str]:
@@ -40,12 +48,15 @@ def main() -> int:
         parser.error("compute-sanitizer is not on the PATH")
 
     with tempfile.TemporaryDirectory() as work:
-        program = [f"{work}/kernels"]
-        subprocess.run(["nvcc", "-O3", "-lineinfo", "-arch=native", HERE / "kernels.cu", "-o", program[0]], check=True)
+        program, calls = [f"{work}/kernels"], f"{work}/calls"
+        for built in (program[0], calls):
+            source = HERE / f"{pathlib.Path(built).name}.cu"
+            subprocess.run(["nvcc", "-O3", "-lineinfo", "-arch=native", source, "-o", built], check=True)
         checked = [args.cuwhy, "run", "--device", "gpu", "--check", "fast", "--require-checked"]
         rounds = [(measure(*program), measure(*checked, *program)) for _ in range(args.rounds)]
         bare, ours = fastest([pair[0] for pair in rounds]), fastest([pair[1] for pair in rounds])
         peer = measure("compute-sanitizer", *program, "--once")
+        host = [measure_calls(*prefix, calls) for prefix in ([], checked, ["compute-sanitizer"])]
         caught = kernels_caught(checked, program, pathlib.Path(work, "report.json"))
 
     print("| Kernel | Bare, ms | cuwhy | compute-sanitizer |\n|---|--:|--:|--:|")
@@ -53,6 +64,9 @@ def main() -> int:
         print(f"| `{name}` | {time:.3f} | {ours[name][0] / time:.2f}× | {peer[name][0] / time:.0f}× |")
     means = [statistics.geometric_mean(other[name][0] / bare[name][0] for name in bare) for other in (ours, peer)]
     print(f"| **Geometric mean** | | **{means[0]:.2f}×** | **{means[1]:.0f}×** |")
+    print("\n| On the host, µs | Bare | cuwhy | compute-sanitizer |\n|---|--:|--:|--:|")
+    for name in host[0]:
+        print(f"| `{name}` |", " | ".join(f"{1000 * column[name][0]:,.1f}" for column in host), "|")
     wrong = [f"{name}: another result when checked" for name in bare if ours[name][1] != bare[name][1]]
     wrong += [f"{name}: its planted fault was missed" for name in bare if name not in caught]
     print("\n".join(wrong) or "Results are unchanged, and every planted fault was found.", file=sys.stderr)

@@ -104,9 +104,10 @@ std::string threads_note(const AccessFault& fault) {
   const std::string how_many = threads.count == 0
                                    ? counted(fault.accesses, "access fails", "accesses fail")
                                    : fmt::format("{} of {} threads fail", grouped(threads.count), grouped(all));
-  const std::string which = ranges.empty() ? ""
-                                           : fmt::format(": {} with {}", threads.count == in_box ? "all" : "only some",
-                                                         fmt::join(ranges, " and "));
+  const std::string which =
+      ranges.empty()
+          ? ""
+          : fmt::format(": {} with {}", threads.count == in_box ? "all" : "some of those", fmt::join(ranges, " and "));
   return fmt::format("{}{}; the first is {}", how_many, which, first);
 }
 

@@ -24,7 +24,7 @@ class ModuleWriter {
       : module_(module), request_(request), plan_(plan) {}
 
   Lowered write(const std::function<bool(const std::string&)>& can_share) {
-    linking_.constants_by_address = request_.constants_by_address || takes_generic_constant_address();
+    linking_.constants_by_address = request_.constants_by_address || any_instruction(takes_generic_constant_address);
     place_variables(can_share);
     std::string declarations, definitions;
     for (const uint32_t index : plan_.reach.functions) {
@@ -54,15 +54,24 @@ class ModuleWriter {
   }
 
  private:
-  // Such an address may be stored and outlive the launch, so it must be the original's.
-  bool takes_generic_constant_address() const {
-    bool takes = false;
-    for (const auto& [index, function] : plan_.functions) {
+  template <class Predicate>
+  bool any_instruction(Predicate holds) const {
+    bool found = false;
+    for (const auto& [index, function] : plan_.functions)
       plan::for_each_instruction(function.function, [&](plan::StatementIndex, const ptx::Instruction& instruction) {
-        takes |= instruction.form->opcode == ptx::Opcode::cvta && instruction.form->space() == Space::constant;
+        found |= holds(instruction);
       });
-    }
-    return takes;
+    return found;
+  }
+
+  // Such an address may be stored and outlive the launch, so it must be the original's.
+  static bool takes_generic_constant_address(const ptx::Instruction& instruction) {
+    return instruction.form->opcode == ptx::Opcode::cvta && instruction.form->space() == Space::constant;
+  }
+
+  static bool reads_driver_register(const ptx::Instruction& instruction) {
+    return std::ranges::any_of(instruction.operands,
+                               [](const Operand& operand) { return operand.name.starts_with("%envreg"); });
   }
 
   static bool may_look_up(const plan::FunctionPlan& function) {
@@ -180,6 +189,12 @@ class ModuleWriter {
     std::string windows;
     if (module_.version >= 77 && target_sm() >= 70) windows += "isspacep.param p, a; @p mov.b32 r, 1;\n";
     if (module_.version >= 78 && target_sm() >= 90) windows += "isspacep.shared::cluster p, a; @p mov.b32 r, 1;\n";
+    // The driver leaves the address of a cooperative grid's barrier in these two registers.
+    if (any_instruction(reads_driver_register))
+      windows +=
+          "{ .reg .b32 high, low; .reg .b64 from; mov.b32 high, %envreg1; mov.b32 low, %envreg2; mov.b64 from, {low, "
+          "high};\n"
+          "setp.ne.u64 p, from, 0; sub.s64 from, a, from; setp.lt.and.u64 p, from, 64, p; @p mov.b32 r, 1; }\n";
     lowered_.ptx += fmt::format(
         ".func (.param .b32 result) cuwhy_in_unbounded_window(.param .b64 address)\n{{\n.reg .pred p; .reg .b32 r; "
         ".reg .b64 a;\n"

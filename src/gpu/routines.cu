@@ -9,7 +9,7 @@ extern "C" {
 extern __constant__ uint64_t cuwhy_link[];
 extern __shared__ char cuwhy_shared_end[];
 
-// Written for each module's target: parameters, and other blocks' shared memory.
+// Written for each module's target: parameters, other blocks' shared memory, and the grid's barrier.
 __device__ uint32_t cuwhy_in_unbounded_window(int64_t address);
 
 struct Allocated {
@@ -20,6 +20,7 @@ struct Allocated {
 
 namespace {
 
+constexpr int64_t largest_window = 1 << 20;  // no thread has more local memory, nor any cluster more shared
 constexpr long long streak_gap_ns = 500'000'000, endless_ns = 2'000'000'000;
 constexpr unsigned long long endless_accesses_a_thread = 64;
 
@@ -56,7 +57,7 @@ __device__ __forceinline__ Bounds find(int64_t address, uint64_t table_pointer) 
             reinterpret_cast<int64_t>(cuwhy_shared_end + dynamic_bytes)};
   }
   if (__isLocal(as_pointer(address)) || is_constant(address) || cuwhy_in_unbounded_window(address))
-    return {address - window_bytes, address + window_bytes};
+    return {address - largest_window, address + largest_window};
   const Bounds heap = {static_cast<int64_t>(~fresh(state().heap_low_complement)),
                        static_cast<int64_t>(fresh(state().heap_high))};
   return heap.high != 0 && heap.low <= address && address < heap.high ? heap : Bounds{unknown_low, unknown_high};

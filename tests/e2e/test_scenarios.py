@@ -11,7 +11,7 @@ BUILDS = {
     "accesses.cu": {"plain": LINES, "debug": ("-std=c++20", "-g", "-G"), "sm_90": (*LINES, "-arch=sm_90", "-rdc=true")},
     "function_pointers.cu": {"plain": LINES, "debug": ("-std=c++20", "-g", "-G", "-arch=sm_90")},
     "matrices.cu": {"plain": (*LINES, "-arch=sm_80")},
-    "libraries.cu": {"plain": (*LINES, "-arch=sm_80")},
+    "libraries.cu": {"plain": (*LINES, "-arch=sm_80"), "debug": ("-std=c++20", "-g", "-G", "-arch=sm_90")},
     "calls.cu": {
         "plain": (*LINES, "-lcuda"),
         "per-thread": (*LINES, "-lcuda", "-O2", "-arch=sm_90", "-cudart", "shared", "--default-stream", "per-thread"),
