@@ -60,6 +60,17 @@ const Pointer* argument_of(const Record& record, const plan::Site& site, const L
   return closest;
 }
 
+// A pointer that went through memory, as under -G, has lost its name; but only one argument may lead to its array.
+std::optional<facts::Parameter> only_argument_into(const facts::Array& array, const LaunchRecord& launch) {
+  std::vector<facts::Parameter> found;
+  for (uint32_t index = 0; index < launch.parameters().size(); index++) {
+    const uint32_t size = launch.parameters()[index].size;
+    for (uint32_t offset = 0; offset + 8 <= size; offset += 8)
+      if (launch.word_at(index, offset) - array.address < array.size) found.push_back({index, offset, size > 8});
+  }
+  return found.size() == 1 ? std::optional(found[0]) : std::nullopt;
+}
+
 gpu::Window window_of(Memory memory) {
   if (memory == Memory::constant_variable) return gpu::Window::constant;
   return memory == Memory::local_frame || memory == Memory::local_variable ? gpu::Window::local : gpu::Window::shared;
@@ -163,6 +174,8 @@ std::optional<AccessFault> describe(const Record& record, const Twin& twin, cons
       return std::nullopt;
     place_by_address(fault);
   }
+  if (!fault.parameter && launch && fault.array && fault.array->allocation)
+    fault.parameter = only_argument_into(*fault.array, *launch);
   return fault;
 }
 

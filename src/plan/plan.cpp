@@ -56,7 +56,7 @@ class AccessFinder {
     }
     if (checked.in_bounds && checked.aligned) return;
     checked.doubtful = function_.origins.is_doubtful(checked.source);
-    checked.whole_word = access.width == 4 && (is_rounded_to_word(access) || changes_bits(at));
+    checked.whole_word = access.width == 4 && (is_rounded_to_word(access) || is_part_of_small_atomic(at));
     checked.site = plan_.sites.intern(site_of(checked));
     checked.is_foreign = plan_.sites.all()[checked.site].is_foreign();
     function_.origins.require(checked.source);
@@ -74,8 +74,9 @@ class AccessFinder {
   }
 
   // The atomics with which smaller ones are built.
-  bool changes_bits(StatementIndex at) const {
+  bool is_part_of_small_atomic(StatementIndex at) const {
     const ptx::Form& form = *instruction_in(function_.function.body[at])->form;
+    if (form.opcode == Opcode::ld) return form.has(".relaxed") || form.has(".acquire") || form.has(".volatile");
     return form.has(".cas") || form.has(".and") || form.has(".or") || form.has(".xor");
   }
 
