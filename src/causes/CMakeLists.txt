@@ -2,9 +2,11 @@ cuwhy_library(causes
   SOURCES
     access_findings.cpp
     findings.cpp
+    library_findings.cpp
     places.cpp
     source.cpp
+    stall_findings.cpp
     symbols.cpp
     wording.cpp
-  USES cuwhy_facts cuwhy_image cuwhy_report
+  USES cuwhy_facts cuwhy_image cuwhy_inspect cuwhy_report
        ${CUWHY_LIB_dw} ${CUWHY_LIB_elf} ${CUWHY_LIB_z} ${CUWHY_LIB_zstd} ${CUWHY_LIB_lzma} ${CUWHY_LIB_bz2})

@@ -16,9 +16,10 @@ using report::Finding;
 
 class Reader {
  public:
-  explicit Reader(bool program_crashed) : program_crashed_(program_crashed) {}
+  explicit Reader(Fate fate) : fate_(fate) {}
 
-  void operator()(const facts::Withdrawn& /*nothing*/) {}
+  // Withdrawn facts, and those for add_library_findings.
+  void operator()(const auto& /*other*/) {}
   void operator()(const facts::AccessFault& fault) { accesses_.emplace_back(order_++, fault); }
 
   void operator()(const facts::UncheckedKernel& kernel) {
@@ -34,8 +35,7 @@ class Reader {
   }
 
   void operator()(const facts::CallFault& fault) {
-    if ((fault.only_after_crash && !program_crashed_) ||
-        (fault.users_only && places_.is_library_call(fault.call.stack)))
+    if ((fault.only_after_crash && !fate_.crashed) || (fault.users_only && places_.is_library_call(fault.call.stack)))
       return;
     // Without its module, the program's calls for kernels can only fail.
     const std::string& name = fault.call.api;
@@ -62,6 +62,7 @@ class Reader {
       finding.notes.push_back(fmt::format("then came {}{}", api.find("Launch") != std::string::npos ? "a launch" : api,
                                           where(places_.of_call(*fault.consequence), "consequence", finding)));
     }
+    name_library(places_, fault.call, finding);
     add(std::move(finding));
   }
 
@@ -77,7 +78,7 @@ class Reader {
     same->second.bytes += leak.bytes;
   }
 
-  RunReport finish() {
+  RunReport finish(const std::vector<facts::Fact>& facts) {
     for (auto& finding : access_findings(places_, accesses_)) findings_.push_back(std::move(finding));
     std::ranges::sort(findings_, {}, &std::pair<size_t, Finding>::first);
     for (auto& [order, finding] : findings_) {
@@ -87,6 +88,7 @@ class Reader {
         finding.notes.push_back(fmt::format("it happened {} times", grouped(finding.count)));
       run_.report.findings.push_back(std::move(finding));
     }
+    add_library_findings(places_, facts, fate_, run_.report.findings);
     for (const auto& [place, leak] : leaks_) run_.report.findings.push_back(leak_finding(place, leak));
     for (Finding& finding : run_.report.findings) finding.source_line = places_.source_line(finding.place);
     run_.lacks_host_lines = places_.lacked_host_lines() && !run_.report.findings.empty();
@@ -118,7 +120,7 @@ class Reader {
         .help = "free it after its last use"};
   }
 
-  bool program_crashed_;
+  Fate fate_;
   bool ptx_was_refused_ = false;
   Places places_;
   size_t order_ = 0;
@@ -132,10 +134,10 @@ class Reader {
 
 }  // namespace
 
-RunReport make_report(const std::vector<facts::Fact>& facts, bool program_crashed) {
-  Reader reader(program_crashed);
+RunReport make_report(const std::vector<facts::Fact>& facts, Fate fate) {
+  Reader reader(fate);
   for (const facts::Fact& fact : facts) std::visit(reader, fact.what);
-  return reader.finish();
+  return reader.finish(facts);
 }
 
 }  // namespace cuwhy::causes

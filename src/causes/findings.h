@@ -1,6 +1,7 @@
 // From the facts of a run to its report.
 #pragma once
 
+#include "causes/library_findings.h"
 #include "facts/facts.h"
 #include "report/report.h"
 
@@ -13,6 +14,6 @@ struct RunReport {
 };
 
 // `facts` are in the order in which they were first sent, each in its last version.
-RunReport make_report(const std::vector<facts::Fact>& facts, bool program_crashed);
+RunReport make_report(const std::vector<facts::Fact>& facts, Fate fate);
 
 }  // namespace cuwhy::causes

@@ -47,7 +47,7 @@ std::string shortened(const std::string& file) {
 
 }  // namespace
 
-Places::Frames Places::frames_of(const facts::Stack& stack, const std::string& kernel) {
+Places::Frames Places::frames_of(const facts::Stack& stack, std::string kernel) {
   Frames frames;
   // nvcc gives each kernel a host function of the same name.
   bool expects_stub = !kernel.empty();
@@ -55,6 +55,11 @@ Places::Frames Places::frames_of(const facts::Stack& stack, const std::string& k
     if (frame.binary.empty() || facts::is_runtime_binary(frame.binary) || facts::is_vendor_binary(frame.binary))
       continue;
     for (const Place& place : symbols_.places_of(frame)) {
+      // A launch that fails early has no kernel yet, but the function that nvcc wrote for it is named after it.
+      if (constexpr std::string_view stub = "__device_stub_"; kernel.empty() && place.function.starts_with(stub)) {
+        kernel = place.function.substr(stub.size());
+        expects_stub = true;
+      }
       if (is_runtime_function(place)) continue;
       if (expects_stub && base_name(place.function) == base_name(short_name(kernel))) {
         frames.kernel_stub = place;

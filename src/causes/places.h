@@ -12,6 +12,9 @@ class Places {
   report::Place of_call(const facts::Call& call);
   report::Place of_line(const facts::SourceLine& line) const;
 
+  // The function that a frame is in, whoever's it is.
+  report::Place symbol_at(const facts::Frame& frame) { return symbols_.places_of(frame).back(); }
+
   // Whether one of NVIDIA's libraries or a framework made the call, linked statically or from its headers too.
   bool is_library_call(const facts::Stack& stack);
 
@@ -28,7 +31,7 @@ class Places {
     std::vector<report::Place> callers;  // innermost first, without the runtime's and the libraries'
     report::Place kernel_stub;
   };
-  Frames frames_of(const facts::Stack& stack, const std::string& kernel);
+  Frames frames_of(const facts::Stack& stack, std::string kernel);
 
   Symbols symbols_;
   Sources sources_;

@@ -14,10 +14,13 @@ cuwhy_library(checker
     launch_limits.cpp
     launch_log.cpp
     leaks.cpp
+    library_failures.cpp
     lifetime.cpp
     memory.cpp
     quarantine.cpp
     refused_loads.cpp
+    sampler.cpp
+    stalls.cpp
     twins.cpp
     unchecked.cpp
   USES cuwhy_gpu cuwhy_image cuwhy_ptx_validate cuwhy_target cuda_headers)

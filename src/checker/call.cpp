@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 
+#include "checker/stalls.h"
 #include "facts/channel.h"
 #include "facts/environment.h"
 #include "facts/foreign.h"
@@ -51,11 +52,15 @@ std::string Call::describe(int status) const {
 }
 
 CallScope::CallScope(const char* api, const void* return_address) : outermost_(!in_progress.api) {
-  if (outermost_) in_progress = {api, return_address};
+  if (!outermost_) return;
+  in_progress = {api, return_address};
+  note_call_begins(api);
 }
 
 CallScope::~CallScope() {
-  if (outermost_) in_progress = {};
+  if (!outermost_) return;
+  in_progress = {};
+  note_call_ends();
 }
 
 Call this_call() {
@@ -66,6 +71,7 @@ Call this_call() {
 
 void note_call_launches(const std::string& kernel) { in_progress.kernel = &kernel; }
 
+const char* api_in_progress() { return in_progress.api ? in_progress.api : ""; }
 bool is_inside_runtime() { return in_progress.api && is_runtime_name(in_progress.api); }
 void mark_failure_handled() { in_progress.failure_handled = true; }
 bool is_failure_handled() { return in_progress.failure_handled; }

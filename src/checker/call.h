@@ -34,6 +34,7 @@ class CallScope {
 };
 
 Call this_call();
+const char* api_in_progress();  // without the cost of a stack
 
 // `kernel` must never be freed.
 void note_call_launches(const std::string& kernel);

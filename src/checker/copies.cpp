@@ -4,6 +4,7 @@
 
 #include "checker/allocations.h"
 #include "checker/context.h"
+#include "checker/stalls.h"
 #include "checker/twins.h"
 #include "support/text.h"
 
@@ -54,6 +55,8 @@ CUresult transfer(Work::Kind kind, Extent to, Extent from, const std::function<C
   if (report_either_side(to, from, false)) return CUDA_ERROR_INVALID_VALUE;
   const CUresult status = call();
   note_write_through(allocations().find(to.address).get());
+  if (kind == Work::Kind::copy && std::string_view(api_in_progress()).find("Async") == std::string_view::npos)
+    note_wait(status);
   collect_faults();
   if (status == CUDA_ERROR_INVALID_VALUE) report_either_side(to, from, true);
   note_work(status, {kind, to.address, from.address});

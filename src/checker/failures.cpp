@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "checker/context.h"
+#include "checker/library_failures.h"
 #include "checker/unchecked.h"
 #include "facts/channel.h"
 #include "support/forever.h"
@@ -99,6 +100,7 @@ bool is_second_attempt(const FailedWork& failed, const Work& work) {
 }  // namespace
 
 void note_output(int status, const void* output, uint64_t bytes, bool host_will_use_it) {
+  if (status == CUDA_ERROR_OUT_OF_MEMORY && !host_will_use_it) note_memory_exhausted(bytes);
   if (status == 0 ? !any_failure : context_is_dead || is_fatal(status) || status == CUDA_ERROR_DEINITIALIZED) return;
   Failures& failures = forever<Failures>();
   const std::lock_guard lock(failures.mutex);
@@ -134,6 +136,7 @@ bool blame_failed_call(uint64_t value, Call user) {
 }
 
 void note_work(int status, const Work& work) {
+  if (status == 0 && work.kind == Work::Kind::launch) note_recovery();
   if (status == 0 ? !any_failure
                   : context_is_dead || is_fatal(status) || status == CUDA_ERROR_DEINITIALIZED || is_failure_handled())
     return;
@@ -160,6 +163,7 @@ bool is_fatal(int status) {
 }
 
 void note_status(int status) {
+  note_failure_underneath(status);
   if (!is_fatal(status) || context_is_dead.exchange(true)) return;
   if (explain_dead_context(status)) return;
   Failures& failures = forever<Failures>();

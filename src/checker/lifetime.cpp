@@ -12,6 +12,8 @@
 #include "checker/failures.h"
 #include "checker/images.h"
 #include "checker/leaks.h"
+#include "checker/library_failures.h"
+#include "checker/stalls.h"
 #include "facts/channel.h"
 #include "facts/obstacle.h"
 #include "support/forever.h"
@@ -36,22 +38,6 @@ struct PrimaryContexts {
   std::mutex mutex;
   std::map<CUdevice, Entry> by_device;
 };
-
-// The program's signals must go to its own threads.
-template <class Job>
-void run_in_background(Job job) {
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  std::thread([job = std::move(job)]() mutable {
-    try {
-      job();
-    } catch (const std::exception& error) {
-      facts::report_obstacle(std::string("internal error: ") + error.what(), "please report this as a bug of cuwhy");
-    }
-  }).detach();
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-}
 
 void finish(Context& context) {
   if (context.has_state()) {
@@ -99,10 +85,29 @@ void after_context_ends(CUcontext context) {
 
 }  // namespace
 
+// The program's signals must go to its own threads.
+void run_in_background(std::function<void()> job) {
+  sigset_t all, before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  std::thread([job = std::move(job)] {
+    try {
+      job();
+    } catch (const std::exception& error) {
+      facts::report_obstacle(std::string("internal error: ") + error.what(), "please report this as a bug of cuwhy");
+    }
+  }).detach();
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
 void watch_exit() { on_exit(at_the_very_end, reinterpret_cast<void*>(static_cast<intptr_t>(getpid()))); }
 
 void note_start(CUresult status) {
   facts::counters().cuda_starts++;
+  if (status == CUDA_SUCCESS) {
+    note_runtime_started();
+    watch_for_stalls();
+  }
   // Programs hide GPUs on purpose, and the child of a fork cannot start CUDA again.
   const bool is_own_doing = status == CUDA_ERROR_INVALID_VALUE || status == CUDA_ERROR_NOT_INITIALIZED ||
                             status == CUDA_ERROR_DEINITIALIZED ||

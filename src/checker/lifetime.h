@@ -5,6 +5,8 @@
 
 namespace cuwhy::checker {
 
+void run_in_background(std::function<void()> job);
+
 // As early as possible, so that our exit handler runs after all of the program's.
 void watch_exit();
 

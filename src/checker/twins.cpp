@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "checker/memory.h"
+#include "checker/stalls.h"
 #include "facts/environment.h"
 #include "gpu/cache.h"
 #include "plan/reach.h"
@@ -79,6 +80,7 @@ Result<CUmodule> load(const std::string& ptx) {
   std::array options = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
   std::array<void*, 2> values = {log.data(), reinterpret_cast<void*>(log.size() - 1)};
   CUmodule module = nullptr;
+  const Compiling compiling(ptx.size(), true);
   const CUresult status = with_room(
       [&] { return DRIVER(cuModuleLoadDataEx)(&module, ptx.c_str(), options.size(), options.data(), values.data()); });
   if (status == CUDA_SUCCESS) return module;

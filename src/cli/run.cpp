@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstring>
 #include <nlohmann/json.hpp>
 
 #include "causes/findings.h"
+#include "causes/stall_findings.h"
 #include "cli/output.h"
 #include "run/folder.h"
 #include "run/process.h"
@@ -19,6 +21,7 @@ namespace {
 struct Options {
   std::string device = "auto", gpu, checks = "all", json;
   bool require_checked = false;
+  double timeout = 0;
   std::vector<std::string> command;
 };
 
@@ -61,6 +64,22 @@ struct Run {
   causes::RunReport found;
 };
 
+// Prints what a stalled program is stuck in.
+run::Supervision supervision_of(const run::Folder& folder, double timeout) {
+  return {[&] { return folder.is_in_use(); },
+          [&, progress = std::make_shared<causes::Progress>(), seen = uint64_t{0}]() mutable {
+            if (const uint64_t stalls = folder.counts().stalls; std::exchange(seen, stalls) != stalls)
+              fputs(progress->update(folder.facts()).c_str(), stderr);
+            return progress->is_stalled();
+          },
+          timeout};
+}
+
+causes::Fate fate_of(const run::Ending& ending) {
+  const bool stopped = ending.interrupted || ending.timed_out || ending.signal == SIGKILL || ending.signal == SIGTERM;
+  return {.crashed = ending.is_crash(), .failed = ending.status != 0 && !stopped, .stopped = stopped};
+}
+
 run::Outcome<void> execute(const Options& options, Run& run) {
   const run::Outcome<Checks> checks = choose_checks(options.checks);
   if (!checks) return tl::unexpected(checks.error());
@@ -74,11 +93,15 @@ run::Outcome<void> execute(const Options& options, Run& run) {
 
   const run::Folder folder(run.device);
   const auto environment = folder.environment(fmt::format("{}", fmt::join(run.checks.on, ",")));
-  return run::run_to_end(*program, options.command, environment, [&] { return folder.is_in_use(); })
+  return run::run_to_end(*program, options.command, environment, supervision_of(folder, options.timeout))
       .map([&](run::Ending ending) {
         run.ending = ending;
         run.counts = folder.counts();
-        run.found = causes::make_report(folder.facts(), ending.is_crash());
+        run.found = causes::make_report(folder.facts(), fate_of(ending));
+        if (ending.timed_out && std::ranges::count(run.found.report.findings, "deadlock", &report::Finding::kind) == 0)
+          run.found.report.obstacles.push_back(
+              {fmt::format("the program was stopped after {} s, while it was not waiting for the GPU", options.timeout),
+               "raise --timeout"});
         if (run.counts.lost_facts != 0)
           run.found.report.obstacles.push_back(
               {fmt::format("{} could not be written to {}", counted(run.counts.lost_facts, "finding"), folder.path()),
@@ -137,6 +160,7 @@ nlohmann::ordered_json summary_json(const Run& run) {
 }
 
 int run_program(const Options& options) {
+  if (!(options.timeout >= 0)) return give_up("--timeout cannot be negative");
   // Before the run, which may be long.
   if (const Result<void> writable = options.json.empty() ? Result<void>() : write_file(options.json, ""); !writable)
     return give_up(writable.error());
@@ -165,6 +189,8 @@ Command run_command() {
                    {"auto", "gpu", "cpu"}},
                   {"--gpu", "NAME", "The GPU that the CPU device imitates, such as h100, orin or sm_87", &options->gpu},
                   {"--check", "LIST", "all, fast, or some of memory and calls", &options->checks},
+                  {"--timeout", "SECONDS", "Stop the program after this long, and say what it was waiting for",
+                   &options->timeout},
                   {"--json", "FILE", "Also write the report as JSON", &options->json},
                   {"--require-checked", "", "Exit with 1 if any launch could not be checked",
                    &options->require_checked}},

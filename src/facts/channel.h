@@ -17,6 +17,7 @@ struct Counters {
   std::atomic<uint64_t> launches, unchecked_launches;
   std::atomic<uint64_t> last_id;
   std::atomic<uint64_t> lost_facts;  // those that could not be written
+  std::atomic<uint64_t> stalls;      // how often a fact about one has been sent
 };
 
 Counters& counters();

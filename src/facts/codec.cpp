@@ -17,6 +17,11 @@ CUWHY_FIELDS(CallFault, kind, message, help, call, notes, array, launch, paramet
 CUWHY_FIELDS(Leak, first, count, bytes)
 CUWHY_FIELDS(UncheckedKernel, kernel, reason, partly)
 CUWHY_FIELDS(Obstacle, message, remedy, line, stack)
+CUWHY_FIELDS(Machine, sm, cuda, variables)
+CUWHY_FIELDS(LoadFailure, call, status, machine)
+CUWHY_FIELDS(Exhaustion, call, wanted_bytes, free_bytes, total_bytes, held_bytes, holders)
+CUWHY_FIELDS(Compilation, call, is_ours, ptx_bytes, seconds, has_ended, machine, binaries)
+CUWHY_FIELDS(Wait, call, seconds, unfinished)
 void to_json(Json& /*out*/, const Withdrawn& /*value*/) {}
 void from_json(const Json& /*in*/, Withdrawn& /*value*/) {}
 

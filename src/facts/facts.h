@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
@@ -137,12 +138,53 @@ struct Obstacle {
   Stack stack;
 };
 
+// All that decides which code the driver loads.
+struct Machine {
+  uint32_t sm = 0, cuda = 0;
+  std::map<std::string, std::string> variables;  // of the environment
+};
+
+// The driver has no code to run. A status of 0 stands for the start of a runtime whose loads cannot be seen.
+struct LoadFailure {
+  Call call;
+  int status = 0;
+  Machine machine;
+};
+
+// The device had no memory left.
+struct Exhaustion {
+  Call call;
+  uint64_t wanted_bytes = 0, free_bytes = 0, total_bytes = 0;
+  uint64_t held_bytes = 0;    // by this process
+  std::vector<Leak> holders;  // the calls that allocated most of that
+};
+
+// A thread is, or was, in the driver's PTX compiler for long.
+struct Compilation {
+  Call call;
+  bool is_ours = false;    // an instrumented copy, which a bare run would not compile
+  uint64_t ptx_bytes = 0;  // if it was loaded as text
+  double seconds = 0;
+  bool has_ended = false;
+  Machine machine;
+  std::vector<std::string> binaries;  // all that the process has loaded
+};
+
+// A call has not returned for a while. It is withdrawn once it does.
+struct Wait {
+  Call call;
+  double seconds = 0;
+  std::vector<Launch> unfinished;
+};
+
 struct Withdrawn {};
 
 // A later fact with the same id takes the place of the earlier one.
 struct Fact {
   uint64_t id = 0;
-  std::variant<Withdrawn, AccessFault, CallFault, Leak, UncheckedKernel, Obstacle> what;
+  std::variant<Withdrawn, AccessFault, CallFault, Leak, UncheckedKernel, Obstacle, LoadFailure, Exhaustion, Compilation,
+               Wait>
+      what;
 };
 
 // One line of JSON, with its newline.

@@ -64,6 +64,8 @@ std::string path_of(const dl_phdr_info& object) {
   return realpath(name, path) ? path : name;
 }
 
+}  // namespace
+
 Stack place_in_binaries(const std::vector<uintptr_t>& return_addresses) {
   Stack stack;
   for (const uintptr_t address : return_addresses) stack.push_back({.address = address - 1});
@@ -84,8 +86,6 @@ Stack place_in_binaries(const std::vector<uintptr_t>& return_addresses) {
       &stack);
   return stack;
 }
-
-}  // namespace
 
 [[gnu::noinline]] const Stack* capture_stack(const void* return_address) {
   Store& store = forever<Store>();

@@ -8,4 +8,6 @@ namespace cuwhy::facts {
 // `return_address` is on the stack, the frames inside that call are left out.
 const Stack* capture_stack(const void* return_address = nullptr);
 
+Stack place_in_binaries(const std::vector<uintptr_t>& return_addresses);
+
 }  // namespace cuwhy::facts

@@ -28,12 +28,13 @@ Platform make_platform(const target::Gpu& gpu, std::optional<target::Driver> dri
   return platform;
 }
 
-void apply_environment(Platform& platform) {
-  platform.machine.force_jit = image::jit_is_forced();
-  if (const char* size = std::getenv("CUDA_CACHE_MAXSIZE")) {
+void apply_environment(Platform& platform, const std::function<const char*(const char*)>& variable) {
+  const auto is_on = [&](const char* name) { return variable(name) && variable(name)[0] == '1'; };
+  platform.machine.force_jit = is_on("CUDA_FORCE_PTX_JIT");
+  if (const char* size = variable("CUDA_CACHE_MAXSIZE")) {
     platform.jit_cache_bytes = std::min<uint64_t>(std::strtoull(size, nullptr, 10), target::kLargestJitCache);
   }
-  if (const char* off = std::getenv("CUDA_CACHE_DISABLE"); off && off[0] == '1') platform.jit_cache_bytes = 0;
+  if (is_on("CUDA_CACHE_DISABLE")) platform.jit_cache_bytes = 0;
 }
 
 }  // namespace cuwhy::inspect

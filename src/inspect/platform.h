@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdlib>
+#include <functional>
 #include <string>
 
 #include "image/module.h"
@@ -22,7 +24,7 @@ struct Platform {
 // `root` gives a Jetson's JetPack, and with it the driver unless that is known.
 Platform make_platform(const target::Gpu& gpu, std::optional<target::Driver> driver, const image::Root* root = nullptr);
 
-// Takes CUDA_FORCE_PTX_JIT, CUDA_CACHE_DISABLE and CUDA_CACHE_MAXSIZE from our environment.
-void apply_environment(Platform& platform);
+// Takes CUDA_FORCE_PTX_JIT, CUDA_CACHE_DISABLE and CUDA_CACHE_MAXSIZE from an environment, given as its getenv.
+void apply_environment(Platform& platform, const std::function<const char*(const char*)>& variable = getenv);
 
 }  // namespace cuwhy::inspect

@@ -1,6 +1,7 @@
 // Contexts, and the calls that wait: by their end, what the kernels before them recorded has been reported.
 #include "checker/context.h"
 #include "checker/lifetime.h"
+#include "checker/stalls.h"
 #include "layer/hook.h"
 
 namespace cuwhy::layer {
@@ -14,6 +15,7 @@ constexpr auto name_of_error = [](auto real, CUresult error, const char** text) 
 constexpr auto wait = [](auto real, auto... args) {
   checker::note_other_call();
   const CUresult status = real(args...);
+  checker::note_wait(status);
   if (status != CUDA_ERROR_NOT_READY) checker::collect_faults();
   return status;
 };

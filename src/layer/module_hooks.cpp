@@ -1,6 +1,7 @@
 #include "checker/lifetime.h"
 #include "checker/memory.h"
 #include "checker/refused_loads.h"
+#include "checker/stalls.h"
 #include "checker/twins.h"
 #include "layer/hook.h"
 #include "support/files.h"
@@ -27,6 +28,7 @@ constexpr auto load = [](auto real, auto* output, auto image, auto... rest) {
   } else {
     what.image = image;
   }
+  const checker::Compiling compiling(checker::size_if_ptx(what.image), false);
   const CUresult status =
       checker::load_and_explain(what, [&] { return checker::with_room([&] { return real(output, image, rest...); }); });
   note_handle(status, output);

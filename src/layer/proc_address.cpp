@@ -3,6 +3,7 @@
 #include <span>
 #include <unordered_map>
 
+#include "checker/library_failures.h"
 #include "facts/obstacle.h"
 #include "layer/hook.h"
 #include "support/forever.h"
@@ -35,7 +36,10 @@ void report_exception(const std::exception& error) {
   facts::report_obstacle(std::string("internal error: ") + error.what(), "please report this as a bug of cuwhy");
 }
 
-HOOK(cuGetProcAddress_v2, get_proc_address)
+HOOK(cuGetProcAddress_v2, [](auto real, auto... args) {
+  checker::note_modern_runtime();
+  return get_proc_address(real, args...);
+})
 HOOK_OLD(cuGetProcAddress, GetProcAddress, get_proc_address)
 
 }  // namespace cuwhy::layer

@@ -5,6 +5,7 @@
 
 #include "checker/copies.h"
 #include "checker/launch.h"
+#include "checker/library_failures.h"
 #include "checker/memory.h"
 #include "layer/detour.h"
 #include "layer/hook.h"
@@ -117,6 +118,8 @@ void after(const Observed& function, const Words& words, int status) {
   if (function.role == Role::names_error ? static_cast<int>(words[0]) != 0
                                          : function.role == Role::gives_error && status != 0)
     checker::note_status_read();
+  if (status != 0 && function.role != Role::names_error && function.role != Role::gives_error)
+    checker::note_failure_underneath(status);
   if (status == 0 || checker::is_failure_handled()) return;
   switch (function.role) {
     case Role::frees: checker::note_refused_free(words[0], status); break;

@@ -109,7 +109,7 @@ Counts Folder::counts() const {
   const Result<MappedFile> mapped = MappedFile::open(file(facts::counters_file));
   if (!mapped) throw std::runtime_error(mapped.error());
   const auto& counters = *reinterpret_cast<const facts::Counters*>(mapped->bytes().data());
-  return {counters.cuda_starts, counters.launches, counters.unchecked_launches, counters.lost_facts};
+  return {counters.cuda_starts, counters.launches, counters.unchecked_launches, counters.lost_facts, counters.stalls};
 }
 
 }  // namespace cuwhy::run

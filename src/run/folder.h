@@ -9,7 +9,7 @@
 namespace cuwhy::run {
 
 struct Counts {
-  uint64_t cuda_starts = 0, launches = 0, unchecked_launches = 0, lost_facts = 0;
+  uint64_t cuda_starts = 0, launches = 0, unchecked_launches = 0, lost_facts = 0, stalls = 0;
 };
 
 class Folder {

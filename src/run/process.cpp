@@ -7,6 +7,8 @@
 #include <csignal>
 #include <cstring>
 
+#include "run/watchdog.h"
+
 namespace cuwhy::run {
 namespace {
 
@@ -24,13 +26,15 @@ int next_signal(const sigset_t& signals, siginfo_t& about) {
   return std::max(sigtimedwait(&signals, &about, &moment), 0);
 }
 
-void wait_for_others(const sigset_t& signals, const std::function<bool()>& others_remain) {
+void wait_for_others(const sigset_t& signals, const Supervision& supervision, Watchdog& watchdog) {
   constexpr int moments_before_notice = 20;
   siginfo_t about;
-  for (int moments = 0; others_remain(); moments++) {
+  for (int moments = 0; supervision.others_remain() && !watchdog.must_stop(); moments++) {
     if (moments == moments_before_notice)
       fputs("cuwhy: waiting for a child process that still uses CUDA; Ctrl-C reports now\n", stderr);
-    if (const int signal = next_signal(signals, about); signal != 0 && signal != SIGCHLD) return;
+    const int signal = next_signal(signals, about);
+    watchdog.note_signal(signal);
+    if (signal != 0 && signal != SIGCHLD) return;
   }
 }
 
@@ -39,7 +43,7 @@ void wait_for_others(const sigset_t& signals, const std::function<bool()>& other
 bool Ending::is_crash() const { return signal == SIGSEGV || signal == SIGBUS; }
 
 Outcome<Ending> run_to_end(const std::string& path, const std::vector<std::string>& arguments,
-                           const std::vector<std::string>& environment, const std::function<bool()>& others_remain) {
+                           const std::vector<std::string>& environment, const Supervision& supervision) {
   sigset_t handled, before;
   sigemptyset(&handled);
   for (const int signal : {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2}) sigaddset(&handled, signal);
@@ -60,15 +64,19 @@ Outcome<Ending> run_to_end(const std::string& path, const std::vector<std::strin
                     "give a program that was built for this machine, or a script that starts with a #! line");
 
   int status = 0;
+  Watchdog watchdog(supervision);
   while (waitpid(child, &status, WNOHANG) == 0) {
     siginfo_t about;
+    const int signal = next_signal(handled, about);
     // What the terminal sends, the program has had already.
-    if (const int signal = next_signal(handled, about); signal != 0 && signal != SIGCHLD && about.si_code != SI_KERNEL)
-      kill(child, signal);
+    if (signal != 0 && signal != SIGCHLD && about.si_code != SI_KERNEL) kill(child, signal);
+    watchdog.note_signal(signal);
+    if (watchdog.must_stop()) kill_with_descendants(child);
   }
-  if (WIFSIGNALED(status)) return Ending{128 + WTERMSIG(status), WTERMSIG(status)};
-  wait_for_others(handled, others_remain);
-  return Ending{WEXITSTATUS(status)};
+  if (!WIFSIGNALED(status)) wait_for_others(handled, supervision, watchdog);
+  const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+  if (watchdog.timed_out()) return Ending{.timed_out = true};
+  return Ending{signal != 0 ? 128 + signal : WEXITSTATUS(status), signal, watchdog.interrupted()};
 }
 
 }  // namespace cuwhy::run

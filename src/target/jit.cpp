@@ -16,8 +16,8 @@ constexpr double kBytesPerSecond = 0.82e6, kOutputPerByte = 0.59;
 
 JitEstimate estimate_jit(uint64_t ptx_bytes, const Gpu& gpu) {
   const double seconds = ptx_bytes / kBytesPerSecond;
-  // A Jetson's core is assumed to be two to four times slower.
-  const auto [least, most] = gpu.tegra ? std::pair(2.0, 4.0) : std::pair(0.5, 2.0);
+  // The driver on a busy server has taken nearly three times as long. A Jetson's factors are assumed.
+  const auto [least, most] = gpu.tegra ? std::pair(2.0, 4.0) : std::pair(0.5, 4.0);
   return {seconds * least, seconds * most, static_cast<uint64_t>(ptx_bytes * kOutputPerByte)};
 }
 
@@ -34,6 +34,7 @@ std::string jit_cost(uint64_t ptx_bytes, const Gpu& gpu) {
 }
 
 std::string megabytes(uint64_t bytes) {
+  if (bytes >= 10'000'000'000) return fmt::format("{:.1f} GB", bytes / 1e9);
   if (bytes < 999'000) return fmt::format("{} kB", (bytes + 999) / 1000);
   if (bytes < 9'950'000) return fmt::format("{:.1f} MB", bytes / 1e6);
   return grouped((bytes + 500'000) / 1'000'000) + " MB";
