@@ -19,12 +19,6 @@ const char* status_text(cudaError_t number, std::string_view target::Status::* p
   return status == nullptr ? "unrecognized error code" : (status->*part).data();
 }
 
-// A kernel's fault stays with its context, however often it is read.
-bool is_sticky(cudaError_t status) {
-  return status == cudaErrorIllegalAddress || status == cudaErrorLaunchTimeout || status == cudaErrorAssert ||
-         (status >= cudaErrorHardwareStackError && status <= cudaErrorLaunchFailure);
-}
-
 void find_entry_point(const char* symbol, void** found, unsigned version, unsigned long long flags,
                       cudaDriverEntryPointQueryResult* outcome) {
   if (flags == cudaEnableDefault && per_thread_call) flags = cudaEnablePerThreadDefaultStream;
@@ -68,10 +62,7 @@ cudaError_t refuse(const char* function) {
   });
 }
 
-CUWHY_EXPORT cudaError_t cudaGetLastError() {
-  if (is_sticky(last_error)) last_error = enter(false, [] { CU(cuCtxGetFlags, std::array<unsigned, 1>().data()); });
-  return is_sticky(last_error) ? last_error : std::exchange(last_error, cudaSuccess);
-}
+CUWHY_EXPORT cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
 
 CUWHY_EXPORT cudaError_t cudaPeekAtLastError() { return last_error; }
 

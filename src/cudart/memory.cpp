@@ -45,11 +45,6 @@ void cudaMalloc3D(cudaPitchedPtr* made, cudaExtent extent) {
   allocate_pitched(&made->ptr, &made->pitch, extent.width, extent.height * extent.depth);
 }
 
-void cudaFree(void* pointer) {
-  current_context();
-  if (pointer != nullptr) CU(cuMemFree, pointer);
-}
-
 void cudaMemset3D(cudaPitchedPtr to, int value, cudaExtent extent) {
   fill_slices(to, extent, [&](char* slice) { CU(cuMemsetD2D8, slice, to.pitch, value, extent.width, extent.height); });
 }

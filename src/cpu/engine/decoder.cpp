@@ -61,6 +61,11 @@ Type as_unsigned(Type type) {
   }
 }
 
+u32 bits_in(Type type) {
+  if (type == Type::u2 || type == Type::s2) return 2;
+  return type == Type::u4 || type == Type::s4 ? 4 : 8 * ptx::size_of(as_unsigned(type));
+}
+
 Decoder::Decoder(Kernel& kernel, u32 function)
     : kernel_(kernel), function_(kernel.program().module.functions[function]), routine_(std::make_unique<Routine>()) {
   routine_->function = function;

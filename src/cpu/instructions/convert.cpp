@@ -166,10 +166,9 @@ void to_pair(Decoder& d, Type to, Type from) {
 
 void describe_pack(Decoder& d) {
   d.take(".sat");
-  const std::optional<u32> tiny = d.take_any({".u2", ".s2", ".u4", ".s4"});
-  const u32 bits = tiny ? 2 << *tiny / 2 : 8 * ptx::size_of(d.type());
-  if (bits == 0 || bits > 16) throw Unsupported{};
-  const Limits limits = limits_of(bits, tiny ? *tiny % 2 == 1 : is_signed(d.type()));
+  const u32 bits = bits_in(d.type());
+  if (bits > 16) throw Unsupported{};
+  const Limits limits = limits_of(bits, is_signed(d.type()));
   const auto pack = [=](s32 a, s32 b, u32 c) {
     const auto field = [&](s32 x) { return std::clamp<s64>(x, limits.lowest, limits.highest) & ((1 << bits) - 1); };
     return static_cast<u32>((u64{c} << bits | field(a)) << bits | field(b));

@@ -163,23 +163,13 @@ Shape take_shape(Decoder& d) {
   throw Unsupported{};
 }
 
-// The types that the instruction names, with those of 4 bits, which ptx::Type lacks.
-std::vector<Element> take_elements(Decoder& d) {
-  std::vector<Element> elements;
-  for (size_t next = 0; const std::string_view modifier : d.form().modifiers) {
-    if ((modifier == ".s4" || modifier == ".u4") && d.take(modifier)) {
-      elements.push_back({modifier == ".s4" ? Type::s8 : Type::u8, 4});
-    } else if (modifier == ptx::name_of(d.type(next))) {
-      elements.push_back({d.type(next), 8 * ptx::size_of(as_unsigned(d.type(next)))});
-      ++next;
-    }
-  }
-  return elements;
-}
-
 void describe_product(Decoder& d) {
   const Shape shape = take_shape(d);
-  std::vector<Element> types = take_elements(d);
+  std::vector<Element> types;
+  for (const Type type : d.form().types) {
+    if (type > Type::e5m2 && type != Type::u4 && type != Type::s4) throw Unsupported{};
+    types.push_back({type, bits_in(type)});
+  }
   if (types.size() == 2) types.insert(types.begin() + 1, 2, {Type::f16, 16});
   if (types.size() != 4 || std::ranges::any_of(types, [&](Element e) { return (e.bits == 64) != (types[0].bits == 64); }))
     throw Unsupported{};
@@ -231,6 +221,7 @@ void describe_transfer(Decoder& d, bool stores) {
   const auto role = static_cast<Role>(std::min(2U, d.take_one({".a", ".b", ".c", ".d"})));
   const bool by_column = d.take_one({".row", ".col"}) == 1;
   const Type bits = as_unsigned(d.type());
+  if (bits_in(d.type()) < 8) throw Unsupported{};
   Values registers = stores ? d.ins(d.operand(1), d.type()) : d.outs(d.operand(0), d.type());
   const Fragment fragment(role, take_shape(d), {d.type(), 8 * ptx::size_of(bits)}, registers.size());
   const Address address = d.computed(d.address(d.operand(stores ? 0 : 1), take_space(d)));

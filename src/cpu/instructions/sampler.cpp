@@ -132,6 +132,10 @@ Texel Sampler::sample_level(const Image& image, const SamplePoint& point) const 
 }
 
 Texel Sampler::sample(SamplePoint point, float level_of_detail) const {
+  // The hardware samples a line as a plane at y = 0, so half of a filtered value can be the border's.
+  if (point.dimensions == 1 && address_mode(point, 1) == CU_TR_ADDRESS_MODE_BORDER &&
+      texture_.resource.resType != CU_RESOURCE_TYPE_LINEAR)
+    point.dimensions = 2;
   if (point.cube) project_on_cube(point);
   const std::vector<Image>& levels = texture_.levels;
   if (levels.size() == 1) return sample_level(levels[0], point);

@@ -1,4 +1,4 @@
-// Makes bad calls, and prints what each one answers. statuses.txt is its output on an H100.
+// Makes bad calls, and prints what each one answers. statuses.txt is its output on an H200.
 #include <cuda.h>
 #include <sys/wait.h>
 #include <unistd.h>

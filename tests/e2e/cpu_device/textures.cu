@@ -1,4 +1,4 @@
-// Samples textures in each mode, and prints a line of values for each. textures.txt is its output on an H100.
+// Samples textures in each mode, and prints a line of values for each. textures.txt is its output on an H200.
 #include <cstdio>
 #include <vector>
 
