@@ -115,7 +115,8 @@ void cuStreamEndCapture(CUstream handle, CUgraph* graph) {
   const std::shared_ptr<Stream> stream = find_stream(handle);
   const std::shared_ptr<Capture> capture = stream->capture;
   require(capture != nullptr, CUDA_ERROR_ILLEGAL_STATE);
-  forbid_during(CUDA_ERROR_STREAM_CAPTURE_UNMATCHED, [&](const Capture& other) { return &other == capture.get() && other.streams.front() != stream; });
+  forbid_during(CUDA_ERROR_STREAM_CAPTURE_UNMATCHED,
+                [&](const Capture& other) { return &other == capture.get() && other.streams.front() != stream; });
   require(capture->mode == CU_STREAM_CAPTURE_MODE_RELAXED || capture->thread == std::this_thread::get_id(),
           CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
   const bool joined = is_joined(*capture);

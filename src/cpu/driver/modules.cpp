@@ -43,7 +43,9 @@ void require_ptx(const Code& code) {
   throw Failure{CUDA_ERROR_NOT_SUPPORTED};
 }
 
-bool is_reference(const ptx::Variable& variable) { return variable.type >= ptx::Type::texref && variable.type <= ptx::Type::surfref; }
+bool is_reference(const ptx::Variable& variable) {
+  return variable.type >= ptx::Type::texref && variable.type <= ptx::Type::surfref;
+}
 
 Program::Placement place_variable(Module& module, const ptx::Variable& variable) {
   if (is_reference(variable)) return {forever<Textures>().add({}), false};

@@ -29,7 +29,9 @@ constexpr Type type_for() {
   return (std::is_signed_v<T> ? signed_types : unsigned_types)[std::countr_zero(sizeof(T))];
 }
 
-constexpr bool is_signed(Type type) { return (type >= Type::s8 && type <= Type::s64) || type == Type::s2 || type == Type::s4; }
+constexpr bool is_signed(Type type) {
+  return (type >= Type::s8 && type <= Type::s64) || type == Type::s2 || type == Type::s4;
+}
 constexpr bool is_integer(Type type) { return type >= Type::b8 && type <= Type::s64 && type != Type::b128; }
 
 // The unsigned type of the same size.

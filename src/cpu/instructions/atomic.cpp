@@ -31,7 +31,12 @@ u32 combine_halves(const Atomic& atomic, u32 old, u32 operand) {
 // In global memory an addition of f32 flushes subnormal numbers; in shared memory it does not.
 template <class T>
 T combine_floats(const Atomic& atomic, T old, T operand, Space space) {
-  if constexpr (sizeof(T) == 8) return std::bit_cast<u64>(std::bit_cast<double>(old) + std::bit_cast<double>(operand));
+  if constexpr (sizeof(T) == 8) {
+    const auto x = std::bit_cast<double>(old);
+    const auto y = std::bit_cast<double>(operand);
+    if (space == Space::global && std::isunordered(x, y)) return std::isnan(y) ? operand : old;
+    return std::bit_cast<u64>(canonical(x + y, x));
+  }
   if (atomic.type != Type::f32) return combine_halves(atomic, old, operand);
   const auto a = std::bit_cast<float>(static_cast<u32>(old));
   const auto b = std::bit_cast<float>(static_cast<u32>(operand));

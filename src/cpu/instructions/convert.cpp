@@ -91,6 +91,8 @@ void to_float(Decoder& d, Type to, Typed from, bool flush) {
   const Rounding rounding = take_rounding(d).value_or(Rounding::nearest);
   const bool saturate = d.take(".sat");
   flush = flush && to == Type::f32;
+  // These two only move bits, so a NaN keeps its own.
+  const bool copies = !flush && d.type(1) != Type::f16;
   const Value result = d.out(0, to);
   const Value raw = flush || saturate ? d.temporary(to) : result;
   if (rounding != Rounding::nearest) set_rounding(d, rounding);
@@ -100,7 +102,7 @@ void to_float(Decoder& d, Type to, Typed from, bool flush) {
       if constexpr (std::is_unsigned_v<T>) {
         d.map([](T a) { return std::fabs(static_cast<To>(a)); }, raw, {from.value});
       } else if constexpr (std::is_same_v<T, To>) {
-        d.map([](T a) { return canonical(a); }, raw, {from.value});
+        d.map([=](T a) { return copies ? a : canonical(a); }, raw, {from.value});
       } else {
         d.map([](T a) { return static_cast<To>(a); }, raw, {from.value});
       }
@@ -118,10 +120,15 @@ struct Narrowing {
         rounding(take_rounding(d).value_or(Rounding::nearest)),
         saturate(d.take(".sat")),
         relu(d.take(".relu")),
-        stay_finite(d.take(".satfinite")) {}
+        stay_finite(d.take(".satfinite")),
+        keeps_payload(d.type(1) == Type::f64) {}
 
   u32 operator()(double value) const {
     if (saturate) value = saturated(value);
+    if (keeps_payload && std::isnan(value)) {
+      const auto bits = std::bit_cast<u64>(value) | u64{1} << 51;
+      return (std::signbit(value) ? format->sign() : 0) | (bits >> (52 - format->fraction_bits) & format->nan());
+    }
     return format->encode(relu && value <= 0 ? 0 : value, rounding, stay_finite);
   }
 
@@ -145,7 +152,7 @@ struct Narrowing {
 
   const SmallFloat* format;
   Rounding rounding;
-  bool saturate, relu, stay_finite;
+  bool saturate, relu, stay_finite, keeps_payload;
 };
 
 Typed element_of_pair(Decoder& d, Type type, bool high) {
@@ -177,10 +184,21 @@ void describe_pack(Decoder& d) {
                        {d.in(1, Type::s32), d.in(2, Type::s32), bits == 16 ? d.constant(0) : d.in(3, Type::b32)});
 }
 
+// A GPU does this one with integers, which shows in its NaNs.
+void round_away_to_tf32(Decoder& d) {
+  const u32 step_back = d.take(".satfinite") ? 0x2000 : 0;
+  d.apply([=](u32 bits) {
+    const auto is_finite = [](u32 x) { return (x & 0x7f800000) != 0x7f800000; };
+    const u32 rounded = (is_finite(bits) ? bits + 0x1000 : bits) & 0xffffe000;
+    return is_finite(rounded) ? rounded : rounded - step_back;
+  });
+}
+
 Typed read_float(Decoder& d, Type type, bool flush) {
   const Value value = d.in(1, type);
   if (type == Type::f16 || type == Type::bf16) return {emit_widening(d, type, value, false, false), Type::f32};
-  return {flush && type == Type::f32 ? emit_flush(d, value) : value, type};
+  if (!flush || type != Type::f32 || d.type(0) == Type::f16) return {value, type};
+  return {d.compute([](float a) { return canonical(flushed(a)); }, {value}), type};
 }
 
 }  // namespace
@@ -197,6 +215,7 @@ void describe_cvt(Decoder& d) {
 
   if (is_integer(to)) return from_integer ? integer_to_integer(d, to, from) : float_to_integer(d, to, from);
   if (to == Type::f32 || to == Type::f64) return to_float(d, to, from, flush);
+  if (to == Type::tf32 && d.take(".rna")) return round_away_to_tf32(d);
   const Value narrow = Narrowing(d, to).emit(d, from);
   d.map([shift = to == Type::tf32 ? 13 : 0](u32 bits) { return bits << shift; }, d.out(0, Type::b32), {narrow});
 }

@@ -57,21 +57,34 @@ void emit_extreme(Decoder& d, Value result, const Values& in) {
 template <class T>
 void emit_operation(Decoder& d, Value result, const Values& in) {
   switch (d.opcode()) {
-    case Opcode::add: return d.map([](T a, T b) { return canonical(a + b); }, result, in);
-    case Opcode::sub: return d.map([](T a, T b) { return canonical(a - b); }, result, in);
-    case Opcode::mul: return d.map([](T a, T b) { return canonical(a * b); }, result, in);
+    case Opcode::add: return d.map([](T a, T b) { return canonical(a + b, b); }, result, in);
+    case Opcode::sub: return d.map([](T a, T b) { return canonical(a - b, b); }, result, in);
+    case Opcode::mul: return d.map([](T a, T b) { return canonical(a * b, b); }, result, in);
     case Opcode::mad:
-    case Opcode::fma: return d.map([](T a, T b, T c) { return canonical(std::fma(a, b, c)); }, result, in);
+    case Opcode::fma:
+      return d.map([](T a, T b, T c) { return canonical(canonical(std::fma(a, b, c), c), b); }, result, in);
     case Opcode::div: return d.map([](T a, T b) { return canonical(a / b); }, result, in);
     case Opcode::rcp: return d.map([](T a) { return canonical(1 / a); }, result, in);
     case Opcode::sqrt: return d.map([](T a) { return canonical(std::sqrt(a)); }, result, in);
     case Opcode::rsqrt: return d.map([](T a) { return canonical(1 / std::sqrt(a)); }, result, in);
-    case Opcode::abs: return d.map([](T a) { return canonical(std::fabs(a)); }, result, in);
-    case Opcode::neg: return d.map([](T a) { return canonical(-a); }, result, in);
+    case Opcode::abs: return d.map([](T a) { return canonical(std::fabs(a), a); }, result, in);
+    case Opcode::neg: return d.map([](T a) { return canonical(-a, a); }, result, in);
     case Opcode::min:
     case Opcode::max: return emit_extreme<T>(d, result, in);
     default: throw Unsupported{};
   }
+}
+
+bool is_product(Opcode opcode) { return opcode == Opcode::mul || opcode == Opcode::mad || opcode == Opcode::fma; }
+
+// A product is subnormal if it is so when rounded to full precision, even where it then rounds up to a normal number.
+Value flush_product(Decoder& d, Value rounded, const Values& in) {
+  const auto flush = [](float result, float a, float b, float c) {
+    const bool tiny =
+        std::fabs(result) <= 0x1p-126F && std::fabs(static_cast<float>((double{a} * b + c) * 2)) < 0x1p-125F;
+    return tiny ? std::copysign(0.F, result) : result;
+  };
+  return d.compute(flush, {rounded, in[0], in[1], in.size() > 2 ? in[2] : d.constant(0)});
 }
 
 void describe_single(Decoder& d, Values in, bool approximate, Value result) {
@@ -84,12 +97,14 @@ void describe_single(Decoder& d, Values in, bool approximate, Value result) {
   } else {
     emit_operation<float>(d, raw, in);
   }
-  if (saturate) return d.map([](float a) { return saturated(a); }, result, {flush ? emit_flush(d, raw) : raw});
-  if (flush) d.map([](float a) { return flushed(a); }, result, {raw});
+  if (!flush && !saturate) return;
+  const Value kept = !flush ? raw : is_product(d.opcode()) ? flush_product(d, raw, in) : emit_flush(d, raw);
+  if (saturate) return d.map([](float a) { return saturated(a); }, result, {kept});
+  d.move(result, kept);
 }
 
 void describe_double(Decoder& d, const Values& in, bool approximate, Value result) {
-  if (!approximate || !d.take(".ftz")) return emit_operation<double>(d, result, in);
+  if (!d.take(".ftz") || !approximate) return emit_operation<double>(d, result, in);
   const auto invert = [root = d.opcode() == Opcode::rsqrt](double a) {
     return upper_half(1 / (root ? std::sqrt(upper_half(a)) : upper_half(a)));
   };

@@ -21,7 +21,7 @@ double power_of_two(int exponent) { return std::bit_cast<double>(static_cast<u64
 
 double SmallFloat::decode(u32 bits) const {
   const u32 magnitude = bits & nan();
-  if (magnitude > (has_infinity ? infinity() : largest())) return NAN;
+  if (magnitude > (has_infinity ? infinity() : largest())) return (bits & sign()) != 0 ? -NAN : NAN;
   const int exponent = static_cast<int>(magnitude >> fraction_bits);
   const u32 significand = (magnitude & ~infinity()) | (exponent != 0 ? 1U << fraction_bits : 0);
   const double value =
@@ -39,11 +39,8 @@ u32 SmallFloat::encode(double value, Rounding rounding, bool stay_finite) const 
   const int exponent = std::max(static_cast<int>(std::bit_cast<u64>(magnitude) >> 52) - 1023, 1 - bias());
   const double scaled = magnitude * power_of_two(fraction_bits - exponent);
   const bool outwards = rounds_outwards(rounding, negative);
-  const bool to_nearest = rounding == Rounding::nearest || rounding == Rounding::nearest_away;
-  const double units = rounding == Rounding::nearest ? std::rint(scaled)
-                       : to_nearest                  ? std::round(scaled)
-                       : outwards                    ? std::ceil(scaled)
-                                                     : std::floor(scaled);
+  const bool to_nearest = rounding == Rounding::nearest;
+  const double units = to_nearest ? std::rint(scaled) : outwards ? std::ceil(scaled) : std::floor(scaled);
   const u32 bits = (static_cast<u32>(exponent + bias() - 1) << fraction_bits) + static_cast<u32>(units);
   if (bits <= largest()) return sign_bit | bits;
   return sign_bit | (!stay_finite && (to_nearest || outwards) ? infinity() : largest());
@@ -90,13 +87,13 @@ float Extreme::operator()(float a, float b) const {
 }
 
 std::optional<Rounding> take_rounding(Decoder& d) {
-  const std::optional<u32> mode = d.take_any({".rn", ".rz", ".rm", ".rp", ".rna"});
+  const std::optional<u32> mode = d.take_any({".rn", ".rz", ".rm", ".rp"});
   return mode ? std::optional(static_cast<Rounding>(*mode)) : std::nullopt;
 }
 
 void set_rounding(Decoder& d, Rounding rounding) {
   static constexpr std::array modes{FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
-  if (rounding == Rounding::nearest_away) throw Unsupported{};
+
   d.emit(run_set_rounding).value = modes[static_cast<size_t>(rounding)];
 }
 

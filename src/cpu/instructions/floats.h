@@ -7,7 +7,7 @@
 
 namespace cuwhy::cpu {
 
-enum class Rounding { nearest, zero, down, up, nearest_away };
+enum class Rounding { nearest, zero, down, up };
 
 // A format narrower than float.
 struct SmallFloat {
@@ -41,6 +41,12 @@ double sum_rounded_to_odd(double a, double b);
 // A GPU has one NaN of 32 bits, and keeps the payloads of those of 64.
 inline float canonical(float value) { return value != value ? std::bit_cast<float>(0x7fffffff) : value; }
 inline double canonical(double value) { return value; }
+
+// The result of an operation: if `winner` is a NaN, a double's result is that NaN.
+inline float canonical(float value, float /*winner*/) { return canonical(value); }
+inline double canonical(double value, double winner) {
+  return winner != winner ? std::bit_cast<double>(std::bit_cast<u64>(winner) | u64{1} << 51) : value;
+}
 
 inline float flushed(float value) {
   const u32 bits = std::bit_cast<u32>(value);
@@ -83,7 +89,8 @@ T extreme(T a, T b) {
   const auto x = std::bit_cast<Bits>(a);
   const auto y = std::bit_cast<Bits>(b);
   const T tie = std::bit_cast<T>(is_max ? x & y : x | y);
-  return canonical(a == b ? tie : ((is_max ? a > b : a < b) || b != b) ? a : b);
+  const T chosen = a == b ? tie : ((is_max ? a > b : a < b) || b != b) ? a : b;
+  return canonical(chosen, a != a ? b : 0);
 }
 
 // The same with the modifiers .NaN and .xorsign.abs.

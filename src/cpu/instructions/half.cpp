@@ -15,7 +15,6 @@ class HalfOperation {
       : format_(format_of(d.type())),
         extreme_(d),
         opcode_(d.opcode()),
- rounding_(take_rounding(d).value_or(Rounding::nearest)),
         pair_(is_pair(d.type())),
         flush_(d.take(".ftz")),
         saturate_(d.take(".sat")),
@@ -31,7 +30,7 @@ class HalfOperation {
       case Opcode::add: return sum_rounded_to_odd(a, b);
       case Opcode::sub: return sum_rounded_to_odd(a, -b);
       case Opcode::mul: return a * b;
-      case Opcode::fma: return rounding_ == Rounding::down ? -sum_rounded_to_odd(-a * b, -c) : sum_rounded_to_odd(a * b, c);
+      case Opcode::fma: return sum_rounded_to_odd(a * b, c);
       case Opcode::neg: return -a;
       case Opcode::abs: return std::fabs(a);
       case Opcode::tanh: return std::tanh(a);
@@ -45,14 +44,15 @@ class HalfOperation {
     double value = exact(read(a), read(b), read(c));
     if (saturate_) value = saturated(value);
     if (relu_ && value <= 0) value = 0;
-    const u32 bits = format_.encode(value, rounding_);
-    return flush_ ? format_.flushed(bits) : bits;
+    const u32 bits = format_.encode(value);
+    // Whether it is subnormal is judged after rounding it to full precision.
+    const bool tiny = flush_ && (format_.encode(2 * value) & format_.nan()) >> format_.fraction_bits < 2;
+    return tiny ? bits & format_.sign() : bits;
   }
 
   SmallFloat format_;
   Extreme extreme_;
   Opcode opcode_;
- Rounding rounding_;
   bool pair_, flush_, saturate_, relu_;
 };
 
@@ -62,7 +62,7 @@ void describe_half(Decoder& d) {
   constexpr std::array known{Opcode::add, Opcode::sub,  Opcode::mul, Opcode::fma, Opcode::neg,
                              Opcode::abs, Opcode::tanh, Opcode::ex2, Opcode::min, Opcode::max};
   if (std::ranges::count(known, d.opcode()) == 0) throw Unsupported{};
-  d.take(".approx");
+  d.take_any({".rn", ".approx"});
   Values in;
   for (size_t index = 1; index <= 3; ++index)
     in.push_back(index < d.operand_count() ? d.in(index, Type::b32) : d.constant(0));

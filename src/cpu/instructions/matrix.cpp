@@ -42,7 +42,8 @@ struct Fragment {
       Lanes<u32>& cell = cells.emplace_back();
       for (u32 lane = 0; lane < warp_size; ++lane) {
         const u32 along = lane % 4 * run + index % run;
-        cell[lane] = role == Role::b ? (top + along) * columns + left + lane / 4 : (top + lane / 4) * columns + left + along;
+        cell[lane] =
+            role == Role::b ? (top + along) * columns + left + lane / 4 : (top + lane / 4) * columns + left + along;
       }
     }
   }
@@ -88,7 +89,8 @@ void widen(const Fragment& fragment, u32* matrix) {
   if (type == Type::f16) return convert_all(fragment, matrix, [](u32 x) { return from_half(x); });
   if (type == Type::bf16) return convert_all(fragment, matrix, [](u32 x) { return x << 16; });
   if (type == Type::tf32) return convert_all(fragment, matrix, [](u32 x) { return x & 0xffffe000; });
-  if (is_signed(type)) return convert_all(fragment, matrix, [spare = 32 - bits](u32 x) { return static_cast<s32>(x << spare) >> spare; });
+  if (is_signed(type))
+    return convert_all(fragment, matrix, [spare = 32 - bits](u32 x) { return static_cast<s32>(x << spare) >> spare; });
   if (type == Type::e4m3 || type == Type::e5m2)
     convert_all(fragment, matrix, [&format = format_of(type)](u32 x) { return static_cast<float>(format.decode(x)); });
 }
@@ -122,8 +124,10 @@ void multiply(const Product& product, const T* a, const T* b, T* c) {
       }
       for (u32 row = 0; row < 8; ++row) {
         std::ranges::transform(sums[row], c + (top + row) * n + left, [&](Sum sum) {
-          if constexpr (std::is_integral_v<T>) return static_cast<T>(product.saturate ? std::clamp<Sum>(sum, INT32_MIN, INT32_MAX) : sum);
-          else return canonical(sum);
+          if constexpr (std::is_integral_v<T>)
+            return static_cast<T>(product.saturate ? std::clamp<Sum>(sum, INT32_MIN, INT32_MAX) : sum);
+          else
+            return canonical(sum);
         });
       }
     }
@@ -158,7 +162,8 @@ Shape take_shape(Decoder& d) {
     const char* next = modifier.data() + 1;
     for (u32* size : {&shape.m, &shape.n, &shape.k})
       if (next < modifier.end()) next = std::from_chars(next + 1, modifier.end(), *size).ptr;
-    if (modifier.starts_with(".m") && shape.k != 0 && shape.m % 8 == 0 && shape.n % 8 == 0 && d.take(modifier)) return shape;
+    if (modifier.starts_with(".m") && shape.k != 0 && shape.m % 8 == 0 && shape.n % 8 == 0 && d.take(modifier))
+      return shape;
   }
   throw Unsupported{};
 }
@@ -171,7 +176,8 @@ void describe_product(Decoder& d) {
     types.push_back({type, bits_in(type)});
   }
   if (types.size() == 2) types.insert(types.begin() + 1, 2, {Type::f16, 16});
-  if (types.size() != 4 || std::ranges::any_of(types, [&](Element e) { return (e.bits == 64) != (types[0].bits == 64); }))
+  if (types.size() != 4 ||
+      std::ranges::any_of(types, [&](Element e) { return (e.bits == 64) != (types[0].bits == 64); }))
     throw Unsupported{};
   d.take(".rn");
   const Values results = d.outs(d.operand(0), types[0].type);
@@ -181,8 +187,15 @@ void describe_product(Decoder& d) {
     sources.insert(sources.end(), registers.begin(), registers.end());
     return Fragment(role, shape, types[index], registers.size());
   };
-  const Product product{shape, {Role::accumulator, shape, types[0], results.size()}, fragment(Role::a, 1), fragment(Role::b, 2), fragment(Role::accumulator, 3), d.take(".satfinite")};
-  const Handler handler = types[0].type == Type::s32 ? run_product<s32, s64> : types[0].type == Type::f64 ? run_product<double, double> : run_product<float, float>;
+  const Product product{shape,
+                        {Role::accumulator, shape, types[0], results.size()},
+                        fragment(Role::a, 1),
+                        fragment(Role::b, 2),
+                        fragment(Role::accumulator, 3),
+                        d.take(".satfinite")};
+  const Handler handler = types[0].type == Type::s32   ? run_product<s32, s64>
+                          : types[0].type == Type::f64 ? run_product<double, double>
+                                                       : run_product<float, float>;
   d.emit(handler, results, sources).data = d.keep(product);
 }
 
@@ -227,7 +240,8 @@ void describe_transfer(Decoder& d, bool stores) {
   const Address address = d.computed(d.address(d.operand(stores ? 0 : 1), take_space(d)));
   Values sources = stores ? std::exchange(registers, {}) : Values{};
   sources.push_back(address.base);
-  sources.push_back(d.operand_count() > 2 ? d.in(2, Type::u32) : d.constant(by_column ? fragment.rows : fragment.columns));
+  sources.push_back(d.operand_count() > 2 ? d.in(2, Type::u32)
+                                          : d.constant(by_column ? fragment.rows : fragment.columns));
   with_type<u8, u16, u32, u64>(bits, [&]<class T>(T) {
     d.emit(run_transfer<T>, registers, sources).data = d.keep(Transfer{fragment, {d, address}, by_column, stores});
   });
@@ -288,7 +302,8 @@ void describe_tiles(Decoder& d) {
   emit_convergence(d);
   d.take_one({".m8n8"});
   const bool transposed = d.take(".trans");
-  if (d.opcode() == ptx::Opcode::movmatrix) return void(d.emit(run_movmatrix, {d.out(0, Type::b32)}, {d.in(1, Type::b32)}));
+  if (d.opcode() == ptx::Opcode::movmatrix)
+    return void(d.emit(run_movmatrix, {d.out(0, Type::b32)}, {d.in(1, Type::b32)}));
   const bool stores = d.opcode() == ptx::Opcode::stmatrix;
   const u32 count = 1U << d.take_one({".x1", ".x2", ".x4"});
   const Address address = d.computed(d.address(d.operand(stores ? 0 : 1), take_space(d)));

@@ -10,8 +10,17 @@ enum class Operation { add, sub, avrg, absdiff, min, max, eq, ne, lt, le, gt, ge
 
 s32 operate(Operation operation, s32 a, s32 b) {
   const s32 sum = a + b;
-  const std::array<s32, 12> results{sum, a - b, (sum + (sum >= 0 ? 1 : 0)) >> 1, std::abs(a - b), std::min(a, b), std::max(a, b),
-                                    a == b, a != b, a < b, a <= b, a > b, a >= b};
+  const std::array<s32, 12> results{sum,
+                                    a - b,
+                                    (sum + (sum >= 0 ? 1 : 0)) >> 1,
+                                    std::abs(a - b),
+                                    std::min(a, b),
+                                    std::max(a, b),
+                                    a == b,
+                                    a != b,
+                                    a<b, a <= b, a>
+                                        b,
+                                    a >= b};
   return results[static_cast<size_t>(operation)];
 }
 
@@ -58,10 +67,13 @@ void describe_video(Decoder& d) {
   const std::string_view name = ptx::name_of(d.opcode());
   const u32 count = name.back() - '0';
   const size_t first_source = d.form().types.size() == 3 ? 1 : 0;
-  const Video* const video = d.keep(Video{take_operation(d, name.substr(1, name.size() - 2)), 32 / count, is_signed(d.type()),
-                    is_signed(d.type(first_source)), is_signed(d.type(first_source + 1)), d.take(".sat"), d.take(".add"),
-                    selected_parts(d.operand(0), 0, count), selected_parts(d.operand(1), 0, count), selected_parts(d.operand(2), count, count)});
-  if (video->from_a.size() != count || video->from_b.size() != count || std::ranges::any_of(video->written, [&](u32 part) { return part >= count; }))
+  const Video* const video =
+      d.keep(Video{take_operation(d, name.substr(1, name.size() - 2)), 32 / count, is_signed(d.type()),
+                   is_signed(d.type(first_source)), is_signed(d.type(first_source + 1)), d.take(".sat"), d.take(".add"),
+                   selected_parts(d.operand(0), 0, count), selected_parts(d.operand(1), 0, count),
+                   selected_parts(d.operand(2), count, count)});
+  if (video->from_a.size() != count || video->from_b.size() != count ||
+      std::ranges::any_of(video->written, [&](u32 part) { return part >= count; }))
     throw Unsupported{};
   d.apply<Style::scalar>([video](u32 a, u32 b, u32 c) { return (*video)(a, b, c); });
 }

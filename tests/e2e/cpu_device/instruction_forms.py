@@ -148,4 +148,6 @@ def name_types(form: str) -> str:
 
 
 def candidates() -> list[str]:
-    return [form for pattern in PATTERNS for form in expand(pattern)] + products()
+    forms = [form for pattern in PATTERNS for form in expand(pattern)] + products()
+    # ptxas takes these too, but the manual gives them no meaning.
+    return [form for form in forms if not re.match(r"fma\.r[zmp]\S*bf16", form)]
