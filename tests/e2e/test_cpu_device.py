@@ -34,7 +34,10 @@ def build(nvcc):
 def unchecked(driver, build, tmp_path):
     """unchecked(source) gives the lines that it prints on the CPU device alone, with no checking layer."""
     (tmp_path / "libcuda.so.1").symlink_to(driver)
-    environment = os.environ | {"LD_LIBRARY_PATH": str(tmp_path), "LD_PRELOAD": str(driver.with_name("libcudart.so.13"))}
+    environment = os.environ | {
+        "LD_LIBRARY_PATH": str(tmp_path),
+        "LD_PRELOAD": str(driver.with_name("libcudart.so.13")),
+    }
 
     def run(source):
         command = [build(source, "-cudart", "shared", "-lcuda")]
@@ -82,6 +85,10 @@ def test_streams_graphs_symbols_and_memory(run, build, flags):
     run(build("host_side.cu", "-lcuda", *flags)).assert_clean()
 
 
+def test_a_whole_grid_meets_at_a_barrier(unchecked):
+    assert unchecked("grid_sync.cu") == ["ok"]
+
+
 def test_thrust_and_cub(run, build):
     run(build("algorithms.cu")).assert_clean()
 
@@ -90,7 +97,7 @@ def test_thrust_and_cub(run, build):
 @pytest.mark.parametrize(("what", "name"), [("instruction", "wgmma.fence"), ("call", "cudaDestroyExternalMemory")])
 def test_what_is_lacking_is_named_with_its_place_once_it_is_reached(run, nvcc, what, name):
     source = FOLDER / "refusals.cu"
-    program = nvcc(source, "-g", "-lineinfo", "-arch=sm_90a")
+    program = nvcc(source, "-g", "-lineinfo", "-arch=compute_90a", "-code=compute_90a")
     run(program).assert_clean()
     outcome = run(program, what)
     line = next(number for number, text in enumerate(source.read_text().splitlines(), 1) if f"<- {what}" in text)
@@ -117,4 +124,6 @@ def test_a_function_found_by_version_is_the_exported_one(driver, name, version, 
 def test_the_manual_lists_what_the_code_supports():
     script = ROOT / "src" / "cpu" / "supported.py"
     listed = subprocess.run([sys.executable, "-B", script], capture_output=True, text=True, check=True).stdout
-    assert listed in (ROOT / "docs" / "cpu-device.md").read_text(), f"replace the end of the page with what {script} prints"
+    assert listed in (ROOT / "docs" / "cpu-device.md").read_text(), (
+        f"replace the end of the page with what {script} prints"
+    )

@@ -90,6 +90,7 @@ int device_attribute(CUdevice_attribute attribute, CUdevice ordinal) {
     case A(RESERVED_SHARED_MEMORY_PER_BLOCK): return gpu.sm >= 80 ? 1024 : 0;
     case A(MAX_PERSISTING_L2_CACHE_SIZE): return gpu.sm >= 80 ? 32768000 : 0;
     case A(MAX_ACCESS_POLICY_WINDOW_SIZE): return gpu.sm >= 80 ? 134217728 : 0;
+    case A(GENERIC_COMPRESSION_SUPPORTED): return gpu.sm >= 80;
     case A(CLUSTER_LAUNCH): return gpu.sm >= 90;
     case A(MEM_SYNC_DOMAIN_COUNT): return gpu.sm >= 90 ? 4 : 1;
     case A(PCI_BUS_ID): return ordinal + 1;

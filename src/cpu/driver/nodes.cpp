@@ -1,6 +1,7 @@
 // Adding, reading and changing a graph's nodes. Each typed call goes through the general description.
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
 #include "cpu/driver/graphs.h"
 #include "cpu/driver/memory.h"
@@ -274,7 +275,12 @@ void cuGraphKernelNodeCopyAttributes(CUgraphNode to, CUgraphNode from) {
 // The versions of CUDA 11 and 12.
 #undef cuGraphAddNode
 #undef cuGraphAddKernelNode
+#undef cuGraphKernelNodeGetParams
 #undef cuGraphKernelNodeSetParams
+
+void cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS_v1* kernel) {
+  std::memcpy(&deref(kernel), &described(node, CU_GRAPH_NODE_TYPE_KERNEL).kernel, sizeof *kernel);
+}
 
 void cuGraphAddNode(CUgraphNode* made, CUgraph graph, const CUgraphNode* after, size_t count,
                     CUgraphNodeParams* description) {

@@ -187,10 +187,15 @@ void flush_output(Context& context) {
   services.errors.clear();
 }
 
-void synchronize(Context& context) {
+std::vector<Mark> queued_work(const Context& context) {
   std::vector<Mark> marks;
   marks.reserve(context.busy_streams.size());
   for (const std::shared_ptr<Stream>& stream : context.busy_streams) marks.push_back({stream, stream->submitted});
+  return marks;
+}
+
+void synchronize(Context& context) {
+  const std::vector<Mark> marks = queued_work(context);
   wait_until([&] { return std::ranges::all_of(marks, &Mark::reached); });
   report_fault(context);
 }

@@ -88,6 +88,9 @@ enum class Timing { asynchronous, blocking };
 // Queues the operation, or captures it.
 void enqueue(CUstream handle, const Operation& operation, Timing timing = Timing::asynchronous);
 
+// The end of all that is queued now.
+std::vector<Mark> queued_work(const Context& context);
+
 // Wait, print what kernels wrote, and throw any fault.
 void synchronize(Context& context);
 void synchronize(const Mark& mark);

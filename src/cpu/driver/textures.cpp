@@ -4,6 +4,7 @@
 
 #include "cpu/driver/arrays.h"
 #include "cpu/driver/memory.h"
+#include "cpu/driver/streams.h"
 
 namespace cuwhy::cpu {
 namespace {
@@ -56,6 +57,7 @@ Texture find_reference(Reference reference) {
 
 template <class Reference, class Change>
 void change(Reference reference, Change apply) {
+  synchronize(*current_context());  // queued kernels keep the old binding
   Texture texture = find_reference(reference);
   apply(texture);
   forever<Textures>().replace(reinterpret_cast<uint64_t>(reference), texture);
@@ -71,9 +73,13 @@ void bind_reference(Reference reference, const CUDA_RESOURCE_DESC& resource) {
 
 CUDA_RESOURCE_DESC array_resource(CUarray array) { return {CU_RESOURCE_TYPE_ARRAY, {.array = {array}}}; }
 
+// Kernels that are already queued may still use it.
 void destroy_object(uint64_t handle) {
-  current_context();
-  if (handle != 0) forever<Textures>().remove(handle);
+  struct Doomed : std::deque<std::pair<uint64_t, std::vector<Mark>>> {};
+  auto& doomed = forever<Doomed>();
+  doomed.emplace_back(handle, queued_work(*current_context()));
+  for (; !doomed.empty() && std::ranges::all_of(doomed.front().second, &Mark::reached); doomed.pop_front())
+    forever<Textures>().remove(doomed.front().first);
 }
 
 }  // namespace

@@ -107,7 +107,7 @@ void cuMemCreate(CUmemGenericAllocationHandle* made, size_t size, const CUmemAll
   require(deref(properties).type == CU_MEM_ALLOCATION_TYPE_PINNED);
   if (properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE) unsupported("`cuMemCreate` of host memory");
   auto physical = std::make_shared<PhysicalMemory>(SharedFile::create(size), *properties, size);
-  physical->properties.allocFlags.compressionType = 0;
+
   *made = retain(physical);
 }
 

@@ -85,11 +85,18 @@ class Comparer {
     return result;
   }
 
+  void combine(Value result, Value outcome) const {
+    if (!combination_) return d_.move(result, outcome);
+    const Values in{outcome, d_.in(3, Type::pred)};
+    if (*combination_ == 0) return d_.map([](u32 p, u32 q) { return p & q; }, result, in);
+    if (*combination_ == 1) return d_.map([](u32 p, u32 q) { return p | q; }, result, in);
+    d_.map([](u32 p, u32 q) { return p ^ q; }, result, in);
+  }
+
   Value combined(Value outcome) const {
-    if (!combination_) return outcome;
-    const u32 both = *combination_ == 2 ? 0 : ~0U;
-    const u32 one = *combination_ == 0 ? 0 : ~0U;
-    return d_.compute([=](u32 p, u32 q) { return (p & q & both) | ((p ^ q) & one); }, {outcome, d_.in(3, Type::pred)});
+    const Value result = d_.temporary(Type::pred);
+    combine(result, outcome);
+    return result;
   }
 
  private:
@@ -122,12 +129,14 @@ void emit_selection(Decoder& d, Value predicate) {
 
 void describe_setp(Decoder& d) {
   const Comparer comparer(d, d.type());
-  if (d.operand(0).kind != ptx::Operand::Kind::pair && !comparer.combines())
-    return comparer.test(d.out(0, Type::pred), false);
+  if (d.operand(0).kind != ptx::Operand::Kind::pair) {
+    const Value result = d.out(0, Type::pred);
+    return comparer.combines() ? comparer.combine(result, comparer.tested(false)) : comparer.test(result, false);
+  }
   const auto [p, q] = d.out_pair(Type::pred, Type::pred);
   const Value first = comparer.tested(false);
   const Value second = comparer.combined(is_pair(d.type()) ? comparer.tested(true) : inverse(d, first));
-  d.move(p, comparer.combined(first));
+  comparer.combine(p, first);
   d.move(q, second);
 }
 

@@ -21,6 +21,20 @@ float power_of_two(float x) {
   return canonical(x != x ? x : static_cast<float>(series * scale));
 }
 
+// Base 2, and vector code too.
+float logarithm(float x) {
+  const bool subnormal = x < 0x1p-126F;
+  const s32 bits = std::bit_cast<s32>(subnormal ? x * 0x1p24F : x);
+  const s32 exponent = static_cast<s32>(static_cast<u32>(bits) - 0x3f3504f3) >> 23;  // leaves a factor near 1
+  const auto factor = std::bit_cast<float>(static_cast<u32>(bits) - (static_cast<u32>(exponent) << 23));
+  const float s = (factor - 1) / (factor + 1);
+  const float t = s * s;
+  const float series =
+      s * (2.88539008F + t * (0.961796694F + t * (0.577078016F + t * (0.412198583F + t * 0.320598898F))));
+  const float result = series + static_cast<float>(exponent - (subnormal ? 24 : 0));
+  return x > 0 ? (x < INFINITY ? result : x) : x == 0 ? -INFINITY : canonical(NAN);
+}
+
 // The fast forms for doubles see and give only the upper 32 bits.
 double upper_half(double value) {
   const u64 bits = std::bit_cast<u64>(value) & 0xffffffff00000000;
@@ -38,7 +52,7 @@ void emit_approximation(Decoder& d, Value result, const Values& in) {
     case Opcode::rsqrt:
       return d.map([](float a) { return canonical(static_cast<float>(1 / std::sqrt(double{a}))); }, result, in);
     case Opcode::ex2: return d.map([](float a) { return power_of_two(a); }, result, in);
-    case Opcode::lg2: return d.map<scalar>([](float a) { return canonical(std::log2(a)); }, result, in);
+    case Opcode::lg2: return d.map([](float a) { return logarithm(a); }, result, in);
     case Opcode::sin: return d.map<scalar>([](float a) { return canonical(std::sin(flushed(a))); }, result, in);
     case Opcode::cos: return d.map<scalar>([](float a) { return canonical(std::cos(a)); }, result, in);
     case Opcode::tanh: return d.map<scalar>([](float a) { return canonical(std::tanh(a)); }, result, in);

@@ -7,7 +7,13 @@ namespace cuwhy::cpu {
 namespace {
 
 const Op* run_set_rounding(const Op* op, Warp&) {
+#ifdef __AVX2__
+  // fesetround also sets the x87 unit, which takes many times longer. The other bits are those that a thread starts
+  // with.
+  _mm_setcsr(_MM_MASK_MASK | _MM_EXCEPT_MASK | static_cast<u32>(op->value) << 3);
+#else
   std::fesetround(static_cast<int>(op->value));
+#endif
   return op + 1;
 }
 

@@ -9,6 +9,7 @@ namespace cuwhy::cpu {
 namespace {
 
 constexpr u32 max_elements = 8;
+constexpr u32 page_mask = AddressSpace::page_size - 1;
 
 // Where all the running lanes point.
 struct Reach {
@@ -26,31 +27,58 @@ struct Reach {
 using Shape = Reach::Shape;
 
 template <class A>
+using Row [[gnu::vector_size(32)]] = A;
+
+template <class A>
+bool is_zero(Row<A> row) {
+#ifdef __AVX2__
+  return _mm256_testz_si256(reinterpret_cast<__m256i>(row), reinterpret_cast<__m256i>(row)) != 0;
+#else
+  const auto words = reinterpret_cast<Row<u64>>(row);
+  return (words[0] | words[1] | words[2] | words[3]) == 0;
+#endif
+}
+
+// Tests whole rows of lanes: turning a vector into one number would cost more than the access itself.
+template <class A>
+[[gnu::always_inline]] inline Shape shape_of(const A* addresses, A offset, u32 size) {
+  constexpr u32 width = sizeof(Row<A>) / sizeof(A);
+  const A first = addresses[0] + offset;
+  Row<A> expected{};
+  for (u32 lane = 0; lane < width; ++lane) expected[lane] = lane;
+  expected = expected * size + first;
+  Row<A> spread{};
+  Row<A> irregular{};
+#pragma GCC unroll 8
+  for (u32 lane = 0; lane < warp_size; lane += width, expected += width * size) {
+    const Row<A> row = *reinterpret_cast<const Row<A>*>(addresses + lane) + offset;
+    spread |= row ^ first;
+    irregular |= row ^ expected;
+  }
+  const A misfit = ~A{page_mask} | (size - 1);
+  if ((first & (size - 1)) != 0 || !is_zero<A>(spread & misfit)) return Shape::scattered;
+  return is_zero<A>(spread) ? Shape::same : is_zero<A>(irregular) ? Shape::consecutive : Shape::near;
+}
+
+template <class A>
 void survey(const Op* op, Warp& warp, const A* addresses, u32 size, Access access, Reach& reach) {
-  constexpr u32 page_mask = AddressSpace::page_size - 1;
-  const A lead = addresses[std::countr_zero(warp.mask)];
   Lanes<A> filled;
   if (warp.mask != all_lanes) {
-    filled.fill(lead);
+    filled.fill(addresses[std::countr_zero(warp.mask)]);
     blend<sizeof(A)>(filled.data(), addresses, warp.mask);
     addresses = filled.data();
   }
   const auto offset = static_cast<A>(op->value);
-  const A first = lead + offset;
-  A spread = 0;
-  for (u32 lane = 0; lane < warp_size; ++lane) spread |= (addresses[lane] + offset) ^ first;
-  if (spread > page_mask || ((first | spread) & (size - 1)) != 0) return;
+  const Shape shape = shape_of(addresses, offset, size);
+  if (shape == Shape::scattered) return;
 
-  const Resolved target = resolve(warp, static_cast<const MemoryOperand*>(op->data)->space, first);
-  const u32 start = first & page_mask;
-  u32 highest = start;
-  u32 irregular = 0;
-  if (spread != 0) {
-    for (u32 lane = 0, expected = start; lane < warp_size; ++lane, expected += size) {
-      const u32 place = (static_cast<u32>(addresses[lane]) + static_cast<u32>(offset)) & page_mask;
-      reach.offsets[lane] = place;
-      highest = std::max(highest, place);
-      irregular |= place ^ expected;
+  const Resolved target = resolve(warp, static_cast<const MemoryOperand*>(op->data)->space, A(addresses[0] + offset));
+  const u32 start = target.address & page_mask;
+  u32 highest = shape == Shape::consecutive ? start + (warp_size - 1) * size : start;
+  if (shape == Shape::near) {
+    for (u32 lane = 0; lane < warp_size; ++lane) {
+      reach.offsets[lane] = (static_cast<u32>(addresses[lane]) + static_cast<u32>(offset)) & page_mask;
+      highest = std::max(highest, reach.offsets[lane]);
     }
   }
   if (target.space == Space::global) {
@@ -58,17 +86,17 @@ void survey(const Op* op, Warp& warp, const A* addresses, u32 size, Access acces
   } else if (target.space == Space::shared) {
     if (target.address == start && highest + size <= warp.block->shared_size)
       reach.base = reinterpret_cast<char*>(warp.block->shared.data());
-  } else if (spread == 0) {
+  } else if (shape == Shape::same) {
     reach.shape = Shape::local_word;
     reach.base = locate(warp, 0, Space::local, target.address, size, access).bytes;
     return;
   }
   if (reach.base == nullptr) return;
-  reach.shape = spread == 0 ? Shape::same : irregular == 0 ? Shape::consecutive : Shape::near;
-  if (reach.shape == Shape::same) reach.base += start;
+  reach.shape = shape;
+  if (shape != Shape::near) reach.base += start;
 }
 
-void survey(const Op* op, Warp& warp, Ref base, u32 size, Access access, Reach& reach) {
+[[gnu::always_inline]] inline void survey(const Op* op, Warp& warp, Ref base, u32 size, Access access, Reach& reach) {
   if (static_cast<const MemoryOperand*>(op->data)->wide)
     return survey(op, warp, warp.at<u64>(base), size, access, reach);
   survey(op, warp, warp.at<u32>(base), size, access, reach);
@@ -116,9 +144,10 @@ const Op* load(const Op* op, Warp& warp) {
       assign(warp, to, [value = stored(*reinterpret_cast<const T*>(from))](u32) { return value; });
     } else if (reach.shape == Shape::local_word) {
       load_local<T>(warp, to, Place{reach.base, Space::local}.at(index * sizeof(T)));
-    } else if (reach.shape == Shape::consecutive && count == 1) {
-      assign(warp, to,
-             [row = reinterpret_cast<const T*>(from + reach.offsets[0])](u32 lane) { return stored(row[lane]); });
+    } else if (reach.shape == Shape::consecutive) {
+      const auto* const row = reinterpret_cast<const T*>(from);
+      if (count == 1) assign(warp, to, [=](u32 lane) { return stored(row[lane]); });
+      if (count != 1) assign(warp, to, [=](size_t lane) { return stored(row[lane * count]); });
     } else {
       assign(warp, to, [&](u32 lane) { return stored(*reinterpret_cast<const T*>(from + reach.offsets[lane])); });
     }
@@ -136,38 +165,39 @@ const Op* poll(const Op* op, Warp& warp) {
   return op + 1;
 }
 
-// Other cores may poll it, so what is stored as one vector of up to 16 bytes must appear at once.
-template <class T>
-void store_elements(char* to, const std::array<const Stored<T>*, max_elements>& from, u32 count, u32 lane) {
-  if (count == 1) return void(*reinterpret_cast<T*>(to) = from[0][lane]);
-  std::array<T, max_elements> elements;
-  for (u32 index = 0; index < count; ++index) elements[index] = from[index][lane];
-  if (count == 2) return void(std::memcpy(to, elements.data(), 2 * sizeof(T)));
-  for (u32 index = 0; index < count; index += 4) std::memcpy(to + index * sizeof(T), &elements[index], 4 * sizeof(T));
+// Other cores may poll it, so a vector of up to 16 bytes must appear at once.
+template <class T, u32 count>
+[[gnu::always_inline]] inline void store_elements(char* to, const std::array<const Stored<T>*, count>& from, u32 lane) {
+  using Whole [[gnu::vector_size(count * sizeof(T))]] = T;
+  [&]<size_t... index>(std::index_sequence<index...>) {
+    *reinterpret_cast<Whole*>(to) = Whole{static_cast<T>(from[index][lane])...};
+  }(std::make_index_sequence<count>());
 }
 
 // The operands are the `count` values, then the address.
-template <class T>
+template <class T, u32 count>
 const Op* store(const Op* op, Warp& warp) {
-  const u32 count = op->count;
-  std::array<const Stored<T>*, max_elements> from{};
+  std::array<const Stored<T>*, count> from{};
   for (u32 index = 0; index < count; ++index) from[index] = warp.at<Stored<T>>(op->refs[index]);
   Reach reach;
   survey(op, warp, op->refs[count], count * sizeof(T), writable, reach);
+  char* const base = reach.base;
   if (reach.shape == Shape::consecutive && count == 1) {
-    std::copy_n(from[0], warp_size, reinterpret_cast<T*>(reach.base + reach.offsets[0]));
+    std::copy_n(from[0], warp_size, reinterpret_cast<T*>(base));
+  } else if (reach.shape == Shape::consecutive) {
+    for (u32 lane = 0; lane < warp_size; ++lane) store_elements<T, count>(base + lane * count * sizeof(T), from, lane);
   } else if (reach.shape == Shape::same) {
-    store_elements<T>(reach.base, from, count, std::countr_zero(warp.mask));
+    store_elements<T, count>(base, from, std::countr_zero(warp.mask));
   } else if (reach.shape == Shape::local_word) {
     for (u32 index = 0; index < count; ++index)
-      store_local<T>(warp, Place{reach.base, Space::local}.at(index * sizeof(T)), from[index]);
-  } else if (reach.shape != Shape::scattered) {
-    for_each_lane(warp.mask, [&](u32 lane) { store_elements<T>(reach.base + reach.offsets[lane], from, count, lane); });
+      store_local<T>(warp, Place{base, Space::local}.at(index * sizeof(T)), from[index]);
+  } else if (reach.shape == Shape::near) {
+    for_each_lane(warp.mask, [&](u32 lane) { store_elements<T, count>(base + reach.offsets[lane], from, lane); });
   } else {
     const auto& operand = *static_cast<const MemoryOperand*>(op->data);
     for_each_lane(warp.mask, [&](u32 lane) {
       const Place place = operand.locate(warp, op->refs[count], lane, count * sizeof(T), writable);
-      if (place.space != Space::local) return store_elements<T>(place.bytes, from, count, lane);
+      if (place.space != Space::local) return store_elements<T, count>(place.bytes, from, lane);
       for (u32 index = 0; index < count; ++index) place.set<T>(from[index][lane], index * sizeof(T));
     });
   }
@@ -280,8 +310,9 @@ void describe_st(Decoder& d) {
   const Address address = d.address(d.operand(0), take_space(d));
   const Values values = checked(d.ins(d.operand(1), d.type()));
   with_type<u8, u16, u32, u64>(as_unsigned(element_type(d.type())), [&]<class T>(T) {
+    constexpr std::array<Handler, 4> by_count{store<T, 1>, store<T, 2>, store<T, 4>, store<T, 8>};
     if (address.kind != Address::Base::frame || !is_static(d, address, sizeof(T) * values.size()))
-      return emit_access(d, store<T>, {}, values, address);
+      return emit_access(d, by_count[std::countr_zero(values.size())], {}, values, address);
     for (size_t index = 0; index < values.size(); ++index)
       d.emit(store_frame<T>, {}, {values[index]}).value = address.offset + index * sizeof(T);
   });

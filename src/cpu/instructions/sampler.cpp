@@ -83,10 +83,11 @@ Texel Sampler::convert(const char* bytes) const {
 }
 
 Texel Sampler::texel(const Image& image, const SamplePoint& point, std::array<s64, 3> index) const {
-  for (u32 axis = 0; axis < point.dimensions; ++axis) {
+#pragma GCC unroll 3
+  for (u32 axis = 0; axis < 3; ++axis) {
     const auto size = static_cast<s64>(image.size[axis]);
     s64& at = index[axis];
-    if (at >= 0 && at < size) continue;
+    if (axis >= point.dimensions || (at >= 0 && at < size)) continue;
     switch (address_mode(point, axis)) {
       case CU_TR_ADDRESS_MODE_WRAP: at = modulo(at, size); break;
       case CU_TR_ADDRESS_MODE_MIRROR: at = std::min(modulo(at, 2 * size), modulo(-1 - at, 2 * size)); break;
@@ -114,7 +115,9 @@ Sampler::Span Sampler::span(const Image& image, const SamplePoint& point, u32 ax
 Texel Sampler::sample_level(const Image& image, const SamplePoint& point) const {
   const bool linear = texture_.sampling.filterMode == CU_TR_FILTER_MODE_LINEAR && gives_floats();
   std::array<Span, 3> spans{};
-  for (u32 axis = 0; axis < point.dimensions; ++axis) spans[axis] = span(image, point, axis, linear);
+#pragma GCC unroll 3
+  for (u32 axis = 0; axis < 3; ++axis)
+    if (axis < point.dimensions) spans[axis] = span(image, point, axis, linear);
   if (!linear) return texel(image, point, {spans[0].first, spans[1].first, spans[2].first});
 
   std::array<double, 4> sum{};
@@ -131,7 +134,7 @@ Texel Sampler::sample_level(const Image& image, const SamplePoint& point) const 
   return to_texel(sum);
 }
 
-Texel Sampler::sample(SamplePoint point, float level_of_detail) const {
+[[gnu::flatten]] Texel Sampler::sample(SamplePoint point, float level_of_detail) const {
   // The hardware samples a line as a plane at y = 0, so half of a filtered value can be the border's.
   if (point.dimensions == 1 && address_mode(point, 1) == CU_TR_ADDRESS_MODE_BORDER &&
       texture_.resource.resType != CU_RESOURCE_TYPE_LINEAR)
@@ -163,7 +166,7 @@ Texel Sampler::gather(SamplePoint point, u32 channel) const {
   return {at(x, y + 1), at(x + 1, y + 1), at(x + 1, y), at(x, y)};
 }
 
-Texel Sampler::fetch(const SamplePoint& point, std::array<s64, 3> index) const {
+[[gnu::flatten]] Texel Sampler::fetch(const SamplePoint& point, std::array<s64, 3> index) const {
   for (u32 axis = 0; axis < point.dimensions; ++axis) index[axis] += point.offset[axis];
   return texel(texture_.levels[0], point, index);
 }

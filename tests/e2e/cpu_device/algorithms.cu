@@ -16,7 +16,7 @@ struct IsOdd {
   __host__ __device__ bool operator()(int value) const { return value % 2 != 0; }
 };
 
-std::vector<int> on_host(const thrust::device_vector<int> &device) {
+std::vector<int> on_host(const thrust::device_vector<int>& device) {
   std::vector<int> host(device.size());
   thrust::copy(device.begin(), device.end(), host.begin());
   return host;
@@ -39,8 +39,9 @@ int main() {
   EXPECT(on_host(out) == expected);
 
   size_t size = 0;
-  const auto count_bins = [&](void *scratch) {
-    cub::DeviceHistogram::HistogramEven(scratch, size, in.data().get(), histogram.data().get(), bins + 1, 0, bins * 100, count);
+  const auto count_bins = [&](void* scratch) {
+    cub::DeviceHistogram::HistogramEven(scratch, size, in.data().get(), histogram.data().get(), bins + 1, 0, bins * 100,
+                                        count);
   };
   count_bins(nullptr);
   thrust::device_vector<char> scratch(size);

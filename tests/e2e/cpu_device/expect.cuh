@@ -14,12 +14,12 @@ struct Managed {
     cudaMallocManaged(&data, count * sizeof(T));
     cudaMemset(data, 0, count * sizeof(T));
   }
-  Managed(const Managed &) = delete;
+  Managed(const Managed&) = delete;
   ~Managed() { cudaFree(data); }
-  operator T *() const { return data; }
-  T &at(size_t index) const { return cudaDeviceSynchronize(), data[index]; }
+  operator T*() const { return data; }
+  T& at(size_t index) const { return cudaDeviceSynchronize(), data[index]; }
 
-  T *data = nullptr;
+  T* data = nullptr;
 };
 
 inline int verdict() {

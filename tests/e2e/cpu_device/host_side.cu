@@ -7,15 +7,17 @@
 
 __constant__ int factor = 3;
 __device__ int table[3] = {4, 5, 6};
-__device__ int *second = table + 1;
+__device__ int* second = table + 1;
 __managed__ int total = 1;
 
-__global__ void add(int *to, int amount) { *to += amount; }
+__global__ void add(int* to, int amount) { *to += amount; }
 __global__ void use_symbols() { total += factor * *second; }
-__global__ void wait_for_host(volatile int *flag) {
+__global__ void wait_for_host(volatile int* flag) {
   while (*flag == 0) continue;
 }
-__global__ void count_down(cudaGraphConditionalHandle condition, int *left) { cudaGraphSetConditional(condition, --*left); }
+__global__ void count_down(cudaGraphConditionalHandle condition, int* left) {
+  cudaGraphSetConditional(condition, --*left);
+}
 
 void symbols() {
   const int seven = 7;
@@ -26,14 +28,14 @@ void symbols() {
 }
 
 void streams(cudaStream_t stream) {
-  int *flag = nullptr;
+  int* flag = nullptr;
   cudaMallocHost(&flag, sizeof(int));
   *flag = 0;
   wait_for_host<<<1, 1, 0, stream>>>(flag);
   bool called = false;
-  cudaLaunchHostFunc(stream, [](void *data) { *static_cast<bool *>(data) = true; }, &called);
+  cudaLaunchHostFunc(stream, [](void* data) { *static_cast<bool*>(data) = true; }, &called);
   EXPECT(cudaStreamQuery(stream) == cudaErrorNotReady);
-  *static_cast<volatile int *>(flag) = 1;
+  *static_cast<volatile int*>(flag) = 1;
   cudaStreamSynchronize(stream);
   EXPECT(called);
   cudaFreeHost(flag);
@@ -55,9 +57,9 @@ void graphs(cudaStream_t stream) {
   cudaKernelNodeParams kernel;
   cudaGraphGetNodes(graph, &node, &count);
   cudaGraphKernelNodeGetParams(node, &kernel);
-  EXPECT(kernel.func == add && *static_cast<int *>(kernel.kernelParams[1]) == 2);
+  EXPECT(kernel.func == add && *static_cast<int*>(kernel.kernelParams[1]) == 2);
   int amount = 40;
-  void *arguments[] = {&sum.data, &amount};
+  void* arguments[] = {&sum.data, &amount};
   kernel.kernelParams = arguments;
   cudaGraphExecKernelNodeSetParams(executable, node, &kernel);
   cudaGraphLaunch(executable, stream);
@@ -69,7 +71,8 @@ void graphs(cudaStream_t stream) {
   loop.conditional.size = 1;
   cudaGraphNode_t last;
   cudaGraphAddNode(&last, graph, &node, nullptr, 1, &loop);
-  cudaStreamBeginCaptureToGraph(stream, loop.conditional.phGraph_out[0], nullptr, nullptr, 0, cudaStreamCaptureModeGlobal);
+  cudaStreamBeginCaptureToGraph(stream, loop.conditional.phGraph_out[0], nullptr, nullptr, 0,
+                                cudaStreamCaptureModeGlobal);
   count_down<<<1, 1, 0, stream>>>(loop.conditional.handle, sum);
   cudaStreamEndCapture(stream, nullptr);
   cudaGraphInstantiate(&executable, graph);
@@ -77,7 +80,7 @@ void graphs(cudaStream_t stream) {
   EXPECT(sum.at(0) == 0);
 }
 
-int after_adding_one(int *device) {
+int after_adding_one(int* device) {
   int value = 8;
   cudaMemcpy(device, &value, sizeof value, cudaMemcpyDefault);
   add<<<1, 1>>>(device, 1);
@@ -86,7 +89,7 @@ int after_adding_one(int *device) {
 }
 
 void memory() {
-  int *device = nullptr;
+  int* device = nullptr;
   constexpr size_t most_of_the_card = size_t{70} << 30;
   cudaMalloc(&device, most_of_the_card);
   EXPECT(after_adding_one(device + most_of_the_card / sizeof(int) - 1) == 9);
@@ -114,7 +117,7 @@ void virtual_memory() {
   for (const size_t offset : {size_t{0}, page}) cuMemMap(base + offset, page, 0, physical, 0);
   cuMemSetAccess(base, 2 * page, &access, 1);
   int mirrored = 0;
-  after_adding_one(reinterpret_cast<int *>(base));
+  after_adding_one(reinterpret_cast<int*>(base));
   cuMemcpyDtoH(&mirrored, base + page, sizeof mirrored);
   EXPECT(mirrored == 9);
   EXPECT((cuMemUnmap(base, 2 * page) | cuMemRelease(physical) | cuMemAddressFree(base, 2 * page)) == 0);

@@ -14,7 +14,7 @@ __device__ int table[4];
 __global__ void idle() {}
 __global__ void __launch_bounds__(64) bounded() {}
 __global__ void __cluster_dims__(2) paired() {}
-__global__ void store(int *to) { *to = 1; }
+__global__ void store(int* to) { *to = 1; }
 __global__ void store_shared(int index) {
   __shared__ volatile int cells[32];
   cells[index] = 1;
@@ -30,7 +30,7 @@ void memory() {
   SHOW(cudaGetLastError());
   SHOW(cudaGetLastError());
   SHOW(cudaMalloc(&other, 0));
-  SHOW(cudaMalloc(static_cast<void **>(nullptr), 4));
+  SHOW(cudaMalloc(static_cast<void**>(nullptr), 4));
   SHOW(cudaMallocManaged(&other, 0));
   SHOW(cudaMallocManaged(&other, 16, 0));
   SHOW(cudaMallocHost(&pinned, 64));
@@ -83,9 +83,9 @@ void launches() {
   SHOW(cudaFuncSetAttribute(idle, cudaFuncAttributeMaxDynamicSharedMemorySize, 232449));
   SHOW(cudaFuncSetAttribute(idle, cudaFuncAttributeMaxDynamicSharedMemorySize, 232448));
   SHOW_LAUNCH(idle<<<1, 1, 232448>>>());
-  SHOW(cudaLaunchCooperativeKernel(reinterpret_cast<void *>(idle), 100000, 32, nullptr));
-  SHOW(cudaLaunchKernel(static_cast<const void *>(nullptr), 1, 1, nullptr));
-  SHOW(cudaLaunchKernel(reinterpret_cast<void *>(store), 1, 1, nullptr));
+  SHOW(cudaLaunchCooperativeKernel(reinterpret_cast<void*>(idle), 100000, 32, nullptr));
+  SHOW(cudaLaunchKernel(static_cast<const void*>(nullptr), 1, 1, nullptr));
+  SHOW(cudaLaunchKernel(reinterpret_cast<void*>(store), 1, 1, nullptr));
 }
 
 void streams() {
@@ -167,14 +167,14 @@ void driver() {
   SHOW(cuModuleGetGlobal(&address, nullptr, module, "absent"));
   SHOW(cuModuleGetFunction(&function, module, "k"));
   SHOW(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr));
-  void *arguments[] = {&address};
+  void* arguments[] = {&address};
   SHOW(cuLaunchKernel(function, 1, 1, 1, 2000, 1, 1, 0, nullptr, arguments, nullptr));
   SHOW(cuLaunchKernel(nullptr, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr));
   SHOW(cuMemAddressReserve(&address, 1000, 0, 0, 0));
 }
 
 void after_a_fault() {
-  int *device = nullptr;
+  int* device = nullptr;
   store<<<1, 1>>>(nullptr);
   SHOW(cudaDeviceSynchronize());
   SHOW(cudaGetLastError());
@@ -185,9 +185,9 @@ void after_a_fault() {
 }
 
 void misaligned() {
-  char *device = nullptr;
+  char* device = nullptr;
   cudaMalloc(&device, 64);
-  SHOW(store<<<1, 1>>>(reinterpret_cast<int *>(device + 1)), cudaDeviceSynchronize());
+  SHOW(store<<<1, 1>>>(reinterpret_cast<int*>(device + 1)), cudaDeviceSynchronize());
 }
 
 int main() {

@@ -5,7 +5,7 @@
 constexpr int samples = 32, side = 4;
 enum Lookup { flat, line, volume, layered, cube, gather, level, fetch };
 
-__global__ void sample(cudaTextureObject_t texture, Lookup lookup, float scale, float *out) {
+__global__ void sample(cudaTextureObject_t texture, Lookup lookup, float scale, float* out) {
   const int i = threadIdx.x;
   const float x = (i * 37 % 32 * 0.0931F - 0.9F) * scale, y = (i * 11 % 32 * 0.0713F - 0.6F) * scale;
   const float z = (i * 7 % 32 * 0.0517F - 0.7F) * scale;
@@ -52,15 +52,15 @@ cudaResourceDesc array_of(cudaExtent extent, unsigned flags, float largest) {
   return resource;
 }
 
-void show(const char *name, const cudaResourceDesc &resource, Lookup lookup, bool fractions = false) {
-  static float *out = nullptr;
+void show(const char* name, const cudaResourceDesc& resource, Lookup lookup, bool fractions = false) {
+  static float* out = nullptr;
   if (out == nullptr) cudaMallocManaged(&out, samples * sizeof(float));
   for (int mode = 0; mode < (lookup == fetch ? 1 : 16); ++mode) {
     cudaTextureDesc rules{};
     rules.filterMode = rules.mipmapFilterMode = static_cast<cudaTextureFilterMode>(mode & 1);
     rules.normalizedCoords = mode >> 1 & 1;
     if ((lookup == cube || lookup == level) && rules.normalizedCoords == 0) continue;
-    for (auto &axis : rules.addressMode) axis = static_cast<cudaTextureAddressMode>(mode >> 2);
+    for (auto& axis : rules.addressMode) axis = static_cast<cudaTextureAddressMode>(mode >> 2);
     rules.readMode = fractions ? cudaReadModeNormalizedFloat : cudaReadModeElementType;
     rules.maxMipmapLevelClamp = 2;
     cudaTextureObject_t texture = 0;

@@ -2,13 +2,14 @@
 #include <cooperative_groups.h>
 #include <cuda_pipeline.h>
 
+#include <array>
 #include <cuda/barrier>
 
 #include "expect.cuh"
 
 namespace cg = cooperative_groups;
 
-__global__ void take_turns(int *lock, volatile int *count) {
+__global__ void take_turns(int* lock, volatile int* count) {
   while (atomicCAS(lock, 0, 1) != 0) continue;
   __threadfence();
   *count = *count + 1;
@@ -17,12 +18,12 @@ __global__ void take_turns(int *lock, volatile int *count) {
 }
 
 // Each block waits for the one after it, so all must be resident together.
-__global__ void wait_for_next_block(int *done) {
+__global__ void wait_for_next_block(int* done) {
   while (blockIdx.x + 1 < gridDim.x && atomicAdd(done + blockIdx.x + 1, 0) == 0) continue;
   atomicExch(done + blockIdx.x, 1);
 }
 
-__global__ void shuffle_from_two_places(int *out) {
+__global__ void shuffle_from_two_places(int* out) {
   int value = 0;
   if (threadIdx.x % 2 == 0) {
     asm volatile("shfl.sync.bfly.b32 %0, %1, 1, 31, -1;" : "=r"(value) : "r"(threadIdx.x * 10));
@@ -32,7 +33,7 @@ __global__ void shuffle_from_two_places(int *out) {
   out[threadIdx.x] = value;
 }
 
-__global__ void hand_over_at_named_barrier(int *out) {
+__global__ void hand_over_at_named_barrier(int* out) {
   __shared__ int cells[32];
   if (threadIdx.x >= 64) return;
   if (threadIdx.x >= 32) {
@@ -44,14 +45,7 @@ __global__ void hand_over_at_named_barrier(int *out) {
   }
 }
 
-__global__ void reverse_across_grid(int *cells, int *out) {
-  const cg::grid_group grid = cg::this_grid();
-  cells[grid.thread_rank()] = grid.thread_rank();
-  grid.sync();
-  out[grid.thread_rank()] = cells[grid.size() - 1 - grid.thread_rank()];
-}
-
-__global__ void __cluster_dims__(4) read_neighbour(int *out) {
+__global__ void __cluster_dims__(4) read_neighbour(int* out) {
   __shared__ int cell;
   const cg::cluster_group cluster = cg::this_cluster();
   cell = blockIdx.x;
@@ -60,7 +54,7 @@ __global__ void __cluster_dims__(4) read_neighbour(int *out) {
   cluster.sync();
 }
 
-__global__ void copy_asynchronously(const int *in, int *out) {
+__global__ void copy_asynchronously(const int* in, int* out) {
   __shared__ int cells[64];
   __shared__ uint64_t barrier;
   if (threadIdx.x == 0) cuda::ptx::mbarrier_init(&barrier, 64);
@@ -83,8 +77,8 @@ struct Triangle : Shape {
 
 __device__ __noinline__ int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
 
-__global__ void call(int *out) {
-  const Shape *shape = threadIdx.x % 3 == 0 ? new Triangle : new Shape;
+__global__ void call(int* out) {
+  const Shape* shape = threadIdx.x % 3 == 0 ? new Triangle : new Shape;
   out[threadIdx.x] = shape->area(fibonacci(threadIdx.x % 10));
   delete shape;
 }
@@ -101,13 +95,11 @@ int main() {
   EXPECT(out.at(2) == 300 && out.at(3) == 20);
   hand_over_at_named_barrier<<<1, 96>>>(out);
   EXPECT(out.at(5) == 37);
-  void *arguments[] = {&cells.data, &out.data};
-  cudaLaunchCooperativeKernel(reinterpret_cast<void *>(reverse_across_grid), 8, 64, arguments);
-  EXPECT(out.at(0) == 511 && out.at(500) == 11);
+  cudaMemcpy(cells, std::array<int, 64>{1, 2, 3}.data(), 64 * sizeof(int), cudaMemcpyDefault);
   read_neighbour<<<8, 1>>>(out);
   EXPECT(out.at(0) == 1 && out.at(7) == 4);
   copy_asynchronously<<<1, 64>>>(cells, out);
-  EXPECT(out.at(3) == 60);
+  EXPECT(out.at(61) == 3);
   call<<<1, 40>>>(out);
   EXPECT(out.at(9) == 578 && out.at(38) == 441);
   print<<<1, 1>>>();
