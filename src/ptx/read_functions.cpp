@@ -186,6 +186,7 @@ void Reader::settle_names() {
 
 // True if the brace ends the body. One that has more statements after it is a mistake, and ends nothing.
 bool Reader::close_scope(bool& reopened) {
+  const bool follows_brace = !token().starts_line && lexer_.previous_end()[-1] == '}';
   const std::string_view brace = take();
   if (scopes_.depth() > 1) {
     scopes_.close();
@@ -198,8 +199,8 @@ bool Reader::close_scope(bool& reopened) {
   if (!at_body_statement() || at(".pragma") || is_dwarf || is_old_variable) return true;
   if (at_declaration() && brace.data()[-1] == '\n') return true;
   if (!std::exchange(reopened, true)) {
-    report("ptx-syntax", token().text,
-           fmt::format("this is outside any function: the `}}` before it ends {}", quoted(function_->name)),
+    report("ptx-syntax", follows_brace ? brace : token().text,
+           fmt::format("a `}}` has ended {}, but its statements go on", quoted(function_->name)),
            "remove that `}`, or add the `{` that it should match");
   }
   return false;

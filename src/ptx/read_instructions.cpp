@@ -245,6 +245,7 @@ Operand Reader::address() {
     if (accept('+')) {
       if (at_name()) expected("a constant offset", "compute the address in a register first");
       result.value = integer_expression();
+      if (at(',')) expected("`]` after the offset");
     }
     while (accept(',')) {
       const Operand item = at('{') ? group(Kind::vector, '}') : simple_operand();

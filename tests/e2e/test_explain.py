@@ -40,7 +40,7 @@ def test_it_explains(explain, words, expected):
 @pytest.mark.parametrize(
     ("words", "expected"),
     [
-        ("bounds", "did you mean out-of-bounds?"),
+        ("bounds", "did you mean out-of-bounds,"),
         ("12345", "`12345` is not"),
         ("cublasSgemm 700", "not a cuBLAS status"),
         ("printf 1", "`printf` is not a function of"),

@@ -13,9 +13,9 @@ import tempfile
 import judges
 
 TOKEN = re.compile(r'"[^"]*"|\.[A-Za-z_][\w:]*|[%$\w]+|\S')
-TYPES = ".pred .b8 .b16 .b32 .b64 .u8 .u16 .u32 .u64 .s16 .s32 .s64 .f16 .f32 .f64 .u24".split()
-MODIFIERS = ".rn .rzi .ftz .sat .lo .wide .global .shared .local .const .param .v2 .v4 .volatile .sync .uni .lt".split()
-NUMBERS = "0 1 3 -1 33 1000000 1.5 0f3F800000 0x".split()
+TYPES = [".pred", ".b8", ".b16", ".b32", ".b64", ".u8", ".u16", ".u32", ".u64", ".s16", ".s32", ".s64", ".f16", ".f32", ".f64", ".u24"]
+MODIFIERS = [".rn", ".rzi", ".ftz", ".sat", ".lo", ".wide", ".global", ".shared", ".local", ".const", ".param", ".v2", ".v4", ".volatile", ".sync", ".uni", ".lt"]
+NUMBERS = ["0", "1", "3", "-1", "33", "1000000", "1.5", "0f3F800000", "0x"]
 
 
 class Mutator:

@@ -24,6 +24,7 @@ OperandCheck::Result OperandCheck::address(const Operand& operand, const Expecte
     const bool lacks_brackets = operand.kind == Kind::reg || context_.variable_of(operand);
     return mismatch(operand, expected, lacks_brackets ? fmt::format("write `[{}]`", operand.name) : "");
   }
+  if (instruction_.form->opcode == Opcode::fence) return std::nullopt;
   if (operand.unified) {
     if (instruction_.form->opcode != Opcode::ld ||
         (expected.space != Space::global && expected.space != Space::generic)) {
@@ -62,7 +63,9 @@ OperandCheck::Result OperandCheck::address_register(const Operand& base, const E
   // ptxas takes this for a sign of 32-bit code, which it no longer compiles.
   const bool is_global = expected.space == Space::global || expected.space == Space::generic;
   const bool is_reported = context_.module->address_size == 32;
-  if (is_global && width_of(type) == 32 && !is_reported) return wrong_type(base, type, {.type = Type::u64});
+  const bool is_plain_access = effect_of(instruction_) != Effect::memory && base.kind == Kind::reg;
+  if (is_global && width_of(type) == 32 && is_plain_access && !is_reported)
+    return wrong_type(base, type, {.type = Type::u64});
   return std::nullopt;
 }
 
@@ -112,8 +115,8 @@ OperandCheck::Result OperandCheck::image(const Operand& operand, const Expected&
   const Opcode opcode = instruction_.form->opcode;
   if (expected.shape == Shape::tensor) {
     const Operand map = {.kind = Kind::address, .name = operand.name, .items = items.first(1)};
-    const bool is_variable = context_.variable_of(items[0]);
-    if (Result fault = is_variable ? Result() : address(map, {.shape = Shape::address, .space = Space::shared}))
+    const bool is_taken = context_.variable_of(items[0]) || instruction_.form->has(".prefetch");
+    if (Result fault = is_taken ? Result() : address(map, {.shape = Shape::address, .space = Space::shared}))
       return fault;
   } else {
     const TypeSet opaque = opcode == Opcode::txq              ? set_of(Type::texref) | set_of(Type::samplerref)

@@ -200,6 +200,31 @@ Verdict explain(std::span<const Fit> nearest, std::span<const Syntax> rows, cons
       is_simple ? fmt::format("for instance `{}{}{}`", opcode, wanted[0], form.mnemonic.substr(opcode.size())) : "");
 }
 
+// ptxas passes over some words that have no meaning where they stand.
+bool is_ignored(std::string_view word, const Syntax& row, const Form& form) {
+  const Type type = type_named(word);
+  if (form.opcode == Opcode::mma && type != Type::none && !is_fundamental(type)) return true;
+  if (has_slot_for(row, word)) return false;
+  if (type != Type::pred) return !find_listed(set_named("unpoliced"), {&word, 1}).empty();
+  const std::string opcode = "." + std::string(name_of(form.opcode));
+  return !find_listed(set_named("lax_of_pred"), std::array<std::string_view, 1>{opcode}).empty();
+}
+
+// What is left of a form without them, if that is less.
+std::optional<Form> without_ignored(const Form& form, const Fit& fit) {
+  Form rest = form;
+  for (const std::string_view word : fit.extra) {
+    if (is_ignored(word, *fit.syntax, form))
+      std::erase_if(rest.modifiers, [&](std::string_view w) { return w.data() == word.data(); });
+  }
+  if (rest.modifiers.size() == form.modifiers.size() || !fit.missing.empty()) return std::nullopt;
+  rest.types.clear();
+  for (const std::string_view word : rest.modifiers) {
+    if (const Type type = type_named(word); type != Type::none) rest.types.push_back(type);
+  }
+  return rest;
+}
+
 Verdict unknown_instruction(const Form& form) {
   const std::string_view word = form.mnemonic.substr(0, form.mnemonic.find('.'));
   NearestWord meant(word);
@@ -224,14 +249,8 @@ Verdict judge(const Form& form, SyntaxTable& table, const Dialect& dialect) {
     }
   }
   if (nearest.front().cost() != 0) {
-    Form rest = form;
-    const auto is_ignored = [&](std::string_view word) {
-      const Fit& fit = nearest.front();
-      return std::ranges::count(fit.extra, word) && !has_slot_for(*fit.syntax, word) &&
-             !find_listed(set_named("unpoliced"), {&word, 1}).empty();
-    };
-    std::erase_if(rest.types, [](Type type) { return class_of(type) == TypeClass::opaque; });
-    return std::erase_if(rest.modifiers, is_ignored) ? judge(rest, table, dialect) : explain(nearest, rows, form);
+    const std::optional<Form> rest = without_ignored(form, nearest.front());
+    return rest ? judge(*rest, table, dialect) : explain(nearest, rows, form);
   }
   Verdict verdict;
   for (const Fit& fit : nearest) {

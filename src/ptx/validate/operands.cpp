@@ -35,14 +35,20 @@ bool is_component(std::string_view selector, uint32_t length) {
          std::string_view("xyzwrgba").find(selector[1]) % 4 < length;
 }
 
+bool is_video_selector(std::string_view selector) {
+  return (selector.starts_with(".b") || selector.starts_with(".h")) && selector.size() > 2 &&
+         selector.find_first_not_of("01234567", 2) == std::string_view::npos;
+}
+
 // .b2 and .h1 of the scalar video instructions; .h10 and .b3210 of those that work on all the parts at once.
 bool selects_parts(std::string_view selector, Opcode opcode, bool is_destination) {
   const char lanes = name_of(opcode).back();
-  const std::string_view digits = selector.substr(std::min<size_t>(2, selector.size()));
+  if (!is_video_selector(selector)) return false;
+  const std::string_view digits = selector.substr(2);
   const auto are_below = [&](char limit) {
     return std::ranges::all_of(digits, [&](char c) { return c >= '0' && c < limit; });
   };
-  if (digits.empty() || (selector[1] != 'b' && selector[1] != 'h')) return false;
+
   if (lanes != '2' && lanes != '4') return digits.size() == 1 && are_below(selector[1] == 'b' ? '4' : '2');
   if (selector[1] != (lanes == '2' ? 'h' : 'b')) return false;
   if (is_destination) return are_below(lanes) && std::ranges::adjacent_find(digits, std::less_equal()) == digits.end();
@@ -205,6 +211,9 @@ OperandCheck::Result OperandCheck::value(const Operand& operand, const Expected&
   if (operand.kind == Kind::vector && expected.has('*') &&
       (operand.items.size() == 1 || is_surface_access(instruction_)))
     return elements(operand, expected);
+  // Nor does it count those given for a bfloat.
+  if (operand.kind == Kind::vector && (expected.type == Type::bf16 || expected.type == Type::bf16x2))
+    return elements(operand, expected);
   if (is_vector) return mismatch(operand, expected, expected.has('*') ? "add `.v2` or `.v4` to the instruction" : "");
   if (operand.kind == Kind::reg) return in_register(operand, expected);
   if (expected.is_destination) return mismatch(operand, expected);
@@ -270,7 +279,8 @@ OperandCheck::Result OperandCheck::special(const Operand& operand, const Expecte
 OperandCheck::Result OperandCheck::symbol(const Operand& operand, const Expected& expected) const {
   const Opcode opcode = instruction_.form->opcode;
   if (!operand.selector().empty()) return selector(operand, expected, 1);
-  if (operand.kind == Kind::function && expected.is_named_type && (opcode != Opcode::cvta || !expected.has('&'))) {
+  if (operand.kind == Kind::function && expected.is_named_type && expected.type != Type::bf16 &&
+      expected.type != Type::bf16x2 && (opcode != Opcode::cvta || !expected.has('&'))) {
     const bool is_kernel = context_.module->functions[operand.index].is_kernel;
     return is_kernel && opcode == Opcode::mov ? gate("31/35", "mov of a kernel's address", operand) : std::nullopt;
   }
@@ -345,10 +355,12 @@ OperandCheck::Result OperandCheck::elements(const Operand& vector, const Expecte
         (length_of(item) > 1 && item.selector().empty())) {
       return mismatch(item, {.type = expected.type, .is_destination = expected.is_destination});
     }
-    if (length_of(item) > 1 || !selects_parts(item.selector(), Opcode::vadd, false)) {
+    if (length_of(item) > 1 || width_of(own) != 32 || !is_video_selector(item.selector())) {
       if (Result fault = selector(item, {}, length_of(item))) return fault;
     }
-    if (own == type || (typed && own == Type::pred && width_of(type) == 32)) continue;
+    if (own == type || (own == Type::pred && (typed ? width_of(type) == 32
+                                                    : width_of(expected.type) == 32 && &item != &vector.items.back())))
+      continue;
     const bool clashes = typed && (width_of(own) != width_of(type) || (takes_integers(own) != takes_integers(type) &&
                                                                        (is_integer(own) || is_integer(type))));
     if (clashes) {
@@ -364,7 +376,8 @@ OperandCheck::Result OperandCheck::elements(const Operand& vector, const Expecte
   if (constant && (constant->kind == Kind::integer ? !takes_integers(type) : is_integer(type))) {
     return literal(*constant, {.type = type});
   }
-  const bool is_reinterpreted = expected.is_named_type && is_integer(type) && width_of(type) == width_of(expected.type);
+  const bool is_reinterpreted = (expected.is_named_type || vector.items.size() == 1) && is_integer(type) &&
+                                width_of(type) == width_of(expected.type);
   return (expected.registers & set_of(type)) || is_reinterpreted ? Result() : wrong_type(*typed, type, expected);
 }
 

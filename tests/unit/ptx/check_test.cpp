@@ -146,6 +146,15 @@ TEST(Check, Header) {
   for (const Case& c : cases) expect_fires_and_twin_passes(c, c.wrong, c.right, 1);
 }
 
+TEST(Check, TakesTheOdditiesThatPtxasTakes) {
+  for (const char* body :
+       {".reg .b32 ;", "add.sat.sat.s32 %r2, %r1, %r1+1;", "sqrt.approx.pred.f32 f, f;", "%r3: mov.u32 %r3, 1;",
+        "st.v2.b32 [a], {%r0.b32, %r1};", "ld.global .u32 %r2, table[1];", "prefetch.global.L2 [a];"}) {
+    EXPECT_EQ(to_text(checked(kernel(body))), "") << body;
+  }
+  EXPECT_EQ(to_text(checked(header + ".extern .func f() .entry k { ret; }")), "");
+}
+
 TEST(Check, Utf16IsReportedAndStillChecked) {
   std::string wide = "\xff\xfe";
   for (const char c : kernel("mov.u32 %r9, 1;")) wide += {c, '\0'};
