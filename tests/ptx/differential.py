@@ -13,8 +13,43 @@ import tempfile
 import judges
 
 TOKEN = re.compile(r'"[^"]*"|\.[A-Za-z_][\w:]*|[%$\w]+|\S')
-TYPES = [".pred", ".b8", ".b16", ".b32", ".b64", ".u8", ".u16", ".u32", ".u64", ".s16", ".s32", ".s64", ".f16", ".f32", ".f64", ".u24"]
-MODIFIERS = [".rn", ".rzi", ".ftz", ".sat", ".lo", ".wide", ".global", ".shared", ".local", ".const", ".param", ".v2", ".v4", ".volatile", ".sync", ".uni", ".lt"]
+TYPES = [
+    ".pred",
+    ".b8",
+    ".b16",
+    ".b32",
+    ".b64",
+    ".u8",
+    ".u16",
+    ".u32",
+    ".u64",
+    ".s16",
+    ".s32",
+    ".s64",
+    ".f16",
+    ".f32",
+    ".f64",
+    ".u24",
+]
+MODIFIERS = [
+    ".rn",
+    ".rzi",
+    ".ftz",
+    ".sat",
+    ".lo",
+    ".wide",
+    ".global",
+    ".shared",
+    ".local",
+    ".const",
+    ".param",
+    ".v2",
+    ".v4",
+    ".volatile",
+    ".sync",
+    ".uni",
+    ".lt",
+]
 NUMBERS = ["0", "1", "3", "-1", "33", "1000000", "1.5", "0f3F800000", "0x"]
 
 
@@ -120,7 +155,8 @@ class Trial:
         theirs, ours = judges.ptxas(self.path, real=False), judges.cuwhy(self.cuwhy, self.path)
         if theirs.accepted or ours.accepted:
             theirs = judges.ptxas(self.path)
-        details = f"{at + 1}: {mutator.lines[at].strip()!r} -> {line.strip()!r}; {list(theirs.errors.items())[:1]} {list(ours.errors.items())[:1]}"
+        said = [list(verdict.errors.items())[:1] for verdict in (theirs, ours)]
+        details = f"{at + 1}: {mutator.lines[at].strip()!r} -> {line.strip()!r}; {said}"
         if theirs.accepted:
             return self.note("accepted", ours.accepted, details)
         self.note("rejected", not ours.accepted, details)

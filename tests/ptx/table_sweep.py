@@ -15,7 +15,21 @@ import judges
 
 DIALECTS = ["9.0/sm_100a", "9.0/sm_120a", "9.0/sm_90a", "9.0/sm_103a"]
 TYPES = ["pred", "b8", "b16", "b32", "b64", "u16", "u32", "u64", "s32", "s64", "f16", "f32", "f64"]
-OPERANDS = [f"%{name}_0" for name in TYPES] + ["0", "1", "7", "32", "300", "-1", "1.5", "0f3F800000", "[%b64_0]", "%tid.x", "table", "[table]", "_"]
+OPERANDS = [f"%{name}_0" for name in TYPES] + [
+    "0",
+    "1",
+    "7",
+    "32",
+    "300",
+    "-1",
+    "1.5",
+    "0f3F800000",
+    "[%b64_0]",
+    "%tid.x",
+    "table",
+    "[table]",
+    "_",
+]
 
 
 def prelude(dialect):
