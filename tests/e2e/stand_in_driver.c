@@ -44,7 +44,9 @@ FUNCTION(cuMemcpyDtoH_v2, (void* to, const void* from, size_t size), memcpy(to, 
 FUNCTION(cuModuleLoadData, (), )
 FUNCTION(cuModuleGetFunction, (), )
 FUNCTION(cuLaunchKernel,
-         (void* kernel, int gx, int gy, int gz, unsigned threads, int by, int bz, int shared, void* stream, float*** arguments),
+         (void* kernel, int gx, int gy, int gz, unsigned threads, int by, int bz, int shared, void* stream,
+          float*** arguments),
          scale("cuLaunchKernel", *arguments[0], threads, 2))
 FUNCTION(cublasCreate_v2, (), )
-FUNCTION(cublasSscal_v2, (void* handle, int count, const float* factor, float* values), scale("cublasSscal_v2", values, count, *factor))
+FUNCTION(cublasSscal_v2, (void* handle, int count, const float* factor, float* values),
+         scale("cublasSscal_v2", values, count, *factor))

@@ -1,3 +1,4 @@
+import re
 import subprocess
 
 import pytest
@@ -50,3 +51,34 @@ def test_it_says_what_it_does_not_know(explain, words, expected):
     status, text = explain(words)
     assert status == 2
     assert expected in text
+
+
+# Their examples are about a file's bytes or about options, not pieces of PTX.
+NOT_SNIPPETS = {"byte-order-mark", "text-encoding", "nul-in-text", "not-ptx", "blank-first-line", "unknown-driver"}
+REGISTERS = ".reg .b32 %r<3>; .reg .b64 %rd<3>; .reg .f32 %f<3>; .reg .pred %p<2>;"
+
+
+def module_around(lines):
+    head = {".version": ".version 8.0", ".target": ".target sm_80", ".address_size": ".address_size 64"}
+    head |= {line.split()[0]: line for line in lines if line.split()[0] in head}
+    functions = [line for line in lines if line.startswith((".func", ".entry"))]
+    body = [line for line in lines if line not in functions and line not in head.values()]
+    return "\n".join([*head.values(), *functions, ".entry around() {", REGISTERS, *body, "ret; }", ""])
+
+
+def test_each_example_in_ptx_gives_its_own_kind(cuwhy, tmp_path):
+    def output(*words):
+        done = subprocess.run([cuwhy, *words], capture_output=True, text=True, check=False)
+        return done.stdout + done.stderr
+
+    kinds = re.findall(r"(?m)^(\S+) ", output("explain"))
+    of_ptx = set(kinds[kinds.index("ptx-syntax") : kinds.index("driver-too-old")]) - NOT_SNIPPETS
+    assert len(of_ptx) > 30
+    missed = []
+    for kind in sorted(of_ptx):
+        example = output("explain", kind).split("Example:\n")[1].split("\n\n")[0]
+        (tmp_path / "example.ptx").write_text(module_around([line.strip() for line in example.splitlines()]))
+        options = example.partition("checked with ")[2].split()
+        if f"[{kind}]" not in output("check", tmp_path / "example.ptx", *options):
+            missed.append(kind)
+    assert missed == []

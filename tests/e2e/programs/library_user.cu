@@ -27,9 +27,9 @@ static int hang(const std::string& how, int* pixels) {
   }
   if (how == "deaf") signal(SIGINT, SIG_IGN);
   if (how == "poll") prepare<<<1, 32>>>(pixels);
-  wait_for<<<1, 1>>>(flag);  // <- launch
+  wait_for<<<1, 1>>>(flag);                                                             // <- launch
   while (how == "poll" && cudaStreamQuery(nullptr) == cudaErrorNotReady) usleep(1000);  // <- poll
-  const int status = cudaDeviceSynchronize();  // <- wait
+  const int status = cudaDeviceSynchronize();                                           // <- wait
   cudaFreeHost(const_cast<int*>(flag));
   return status;
 }
