@@ -1,6 +1,6 @@
 #include "checker/lifetime.h"
 
-#include <unistd.h>
+#include <pthread.h>
 
 #include <chrono>
 #include <csignal>
@@ -26,9 +26,7 @@ using namespace std::chrono_literals;
 constexpr auto time_between_collections = 50ms;
 constexpr auto longest_wait_at_exit = 10s;
 
-// A child of fork inherits our handlers, but none of the device's state.
-constinit std::atomic<pid_t> watched_process = 0;
-constinit std::atomic<bool> is_exiting = false;
+constinit std::atomic<bool> is_exiting = false, is_forked = false;
 
 struct PrimaryContexts {
   struct Entry {
@@ -50,7 +48,7 @@ void finish(Context& context) {
 // Runs before the runtime's own handler, which was registered earlier. Kernels that the program did not wait for get
 // some time to end.
 void before_runtime_exits() {
-  if (getpid() != watched_process) return;
+  if (is_forked) return;
   is_exiting = true;
   const auto finished = std::make_shared<std::promise<void>>();
   run_in_background([finished] {
@@ -65,11 +63,12 @@ void before_runtime_exits() {
 }
 
 void watch_runtime_exit() {
-  if (watched_process.exchange(getpid()) != getpid()) std::atexit(before_runtime_exits);
+  static constinit std::atomic<bool> watching = false;
+  if (!watching.exchange(true)) std::atexit(before_runtime_exits);
 }
 
-void at_the_very_end(int status, void* process) {
-  if (getpid() != reinterpret_cast<intptr_t>(process) && getpid() != watched_process) return;
+void at_the_very_end(int status, void* /*unused*/) {
+  if (is_forked) return;
   note_exit(status);
   // What a program leaves behind when it gives up is an echo of the reason.
   if (status == 0 && !has_context_died()) report_leaks();
@@ -100,17 +99,20 @@ void run_in_background(std::function<void()> job) {
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
-void watch_exit() { on_exit(at_the_very_end, reinterpret_cast<void*>(static_cast<intptr_t>(getpid()))); }
+void watch_exit() { on_exit(at_the_very_end, nullptr); }
+
+bool is_forked_copy() { return is_forked; }
 
 void note_start(CUresult status) {
+  static constinit std::atomic<bool> started = false;
+  if (!started.exchange(true)) pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
   facts::counters().cuda_starts++;
   if (status == CUDA_SUCCESS) {
     note_runtime_started();
     watch_for_stalls();
   }
-  // Programs hide GPUs on purpose, and the child of a fork cannot start CUDA again.
-  const bool is_own_doing = status == CUDA_ERROR_INVALID_VALUE || status == CUDA_ERROR_NOT_INITIALIZED ||
-                            status == CUDA_ERROR_DEINITIALIZED ||
+  // Programs hide GPUs on purpose.
+  const bool is_own_doing = status == CUDA_ERROR_INVALID_VALUE || status == CUDA_ERROR_DEINITIALIZED ||
                             (status == CUDA_ERROR_NO_DEVICE && getenv("CUDA_VISIBLE_DEVICES"));
   if (status != CUDA_SUCCESS && !is_own_doing)
     facts::report_obstacle("the GPU cannot be used: cuInit failed with " + Call().describe(status),

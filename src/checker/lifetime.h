@@ -13,6 +13,9 @@ void watch_exit();
 // After cuInit. A GPU that is there but cannot be used is an obstacle.
 void note_start(CUresult status);
 
+// The child of a fork inherits our state and our locks, but not the device. Its calls go straight to the driver.
+bool is_forked_copy();
+
 // Once there is something on a device to read. A thread then collects faults while the program waits or computes.
 void start_watching();
 

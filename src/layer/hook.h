@@ -13,6 +13,7 @@
 #include "checker/call.h"
 #include "checker/driver.h"
 #include "checker/failures.h"
+#include "checker/lifetime.h"
 
 namespace cuwhy::layer {
 
@@ -47,6 +48,7 @@ template <class Hook, class... Args>
 struct Entry<Hook, CUresult (*)(Args...)> {
   static CUresult call(Args... args) {
     static const Real<Args...> real = {checker::driver_function(Hook::name, decltype(&call){}), Hook::is_per_thread};
+    if (checker::is_forked_copy()) return real(args...);
     static constexpr auto api = without_version(Hook::name);
     const checker::CallScope scope(api.data(), __builtin_return_address(0));
     try {

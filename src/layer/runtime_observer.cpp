@@ -137,7 +137,7 @@ Word observe(Args... args) {
   const checker::CallScope scope(observed[index].name, __builtin_return_address(0));
   const Word result = original(args...);
   try {
-    if (scope.is_outermost()) after(observed[index], {args...}, static_cast<int>(result));
+    if (scope.is_outermost() && !checker::is_forked_copy()) after(observed[index], {args...}, static_cast<int>(result));
   } catch (const std::exception& error) {
     report_exception(error);
   }

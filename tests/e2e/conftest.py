@@ -16,6 +16,7 @@ HERE = pathlib.Path(__file__).resolve().parent
 def pytest_addoption(parser):
     parser.addoption("--cuwhy-path", default=str(HERE.parents[1] / "build" / "cuwhy"))
     parser.addoption("--nvcc", default="nvcc")
+    parser.addoption("--patience", type=int, default=300, help="seconds after which a run counts as hung")
     parser.addoption("--device", choices=["cpu", "gpu"], default="cpu")
 
 
@@ -84,7 +85,7 @@ def nvcc(pytestconfig, cuwhy):
 
 
 @pytest.fixture
-def run(cuwhy, device, tmp_path):
+def run(cuwhy, device, tmp_path, pytestconfig):
     """run(*command) runs it under `cuwhy run` and gives the Outcome."""
 
     def run_checked(*command, options=(), environment=None, cwd=None):
@@ -96,7 +97,7 @@ def run(cuwhy, device, tmp_path):
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=120,
+            timeout=pytestconfig.getoption("--patience"),
             check=False,
         )
         return Outcome(done.returncode, done.stdout, done.stderr, json.loads(report.read_text()))

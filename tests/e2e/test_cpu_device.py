@@ -85,8 +85,8 @@ def test_streams_graphs_symbols_and_memory(run, build, flags):
     run(build("host_side.cu", "-lcuda", *flags)).assert_clean()
 
 
-def test_a_whole_grid_meets_at_a_barrier(unchecked):
-    assert unchecked("grid_sync.cu") == ["ok"]
+def test_a_whole_grid_meets_at_a_barrier(run, build):
+    run(build("grid_sync.cu")).assert_clean()
 
 
 def test_thrust_and_cub(run, build):
