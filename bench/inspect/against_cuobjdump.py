@@ -60,7 +60,8 @@ def compare(library: Path, args: argparse.Namespace, work: Path) -> bool:
     if listed or unlisted or not agree:
         print(
             f"| {library.name} | {listed.total():,} | {'agree' if agree else 'DIFFER'} | {unlisted.total():,} "
-            f"| {theirs.seconds:.3f} s, {theirs.mebibytes:,.0f} MiB | {ours.seconds:.3f} s, {ours.mebibytes:,.0f} MiB |",
+            f"| {theirs.seconds:.3f} s, {theirs.mebibytes:,.0f} MiB "
+            f"| {ours.seconds:.3f} s, {ours.mebibytes:,.0f} MiB |",
             flush=True,
         )
     return agree

@@ -87,7 +87,9 @@ def test_a_hang_is_named_while_it_lasts_and_after_ctrl_c(cuwhy, user):
 
 COMPILER = """
 long time(long*);
-void compile(long seconds) { for (long end = time(0) + seconds; time(0) <= end;) for (volatile int i = 0; i < 99999; i++); }
+void compile(long seconds) {
+  for (long end = time(0) + seconds; time(0) <= end;) for (volatile int i = 0; i < 99999; i++);
+}
 """
 OLD_LIBRARY = """
 int cuInit(unsigned); void compile(long);
