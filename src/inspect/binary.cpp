@@ -60,7 +60,11 @@ class Reader {
   Reader(Binary& binary, bool open_all) : binary_(binary), open_all_(open_all) {}
 
   Result<void> add(Module module) {
-    for (const Entry& entry : module.entries) note(entry, module.role);
+    for (const Entry& entry : module.entries) {
+      if (entry.kind == Entry::Kind::ptx && entry.arch.sm == 0)
+        return failure("its PTX does not begin with `.version` and `.target`; `cuwhy check` says what is wrong");
+      note(entry, module.role);
+    }
     binary_.link_is_deferred |= module.entries.empty() && module.role == Module::Role::plain;
     // IR for link-time optimisation is not for any one GPU yet.
     std::erase_if(module.entries, [](const Entry& entry) { return entry.kind == Entry::Kind::other; });

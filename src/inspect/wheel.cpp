@@ -146,7 +146,7 @@ Result<MappedFile> extract(const Member& member) {
 bool may_hold_code(std::string_view name, std::string_view head) {
   const bool other_kind_of_elf = head.starts_with(ELFMAG) && head.size() > EI_DATA &&
                                  (head[EI_CLASS] == ELFCLASS32 || head[EI_DATA] == ELFDATA2MSB);
-  return (image::is_binary(head) && !other_kind_of_elf) || name.ends_with(".ptx");
+  return (image::is_binary(head) && !other_kind_of_elf) || name.ends_with(".ptx") || name.ends_with(".PTX");
 }
 
 Result<void> for_each_member(const MappedFile& wheel,

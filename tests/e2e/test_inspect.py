@@ -247,6 +247,14 @@ def test_a_wrong_option_is_named(inspect, image, options):
     assert options.split()[-1] in answer.text
 
 
+def test_ptx_text_is_judged_only_if_its_target_can_be_read(inspect, image):
+    text = b".version 8.0\r\n.target sm_90\r\n.entry kernel() { ret; }"
+    assert inspect(image(text, "K.PTX"), "--gpu", "a100").verdict == "none"
+    answer = inspect(image(b"stray " + text, "k.ptx"), "--gpu", "a100")
+    assert (answer.status, answer.verdicts) == (2, {})
+    assert "`cuwhy check`" in answer.text
+
+
 def test_names_stay_text(inspect, image):
     answer = inspect(image(fatbin(machine_code(70)), "\x1b[2J.fatbin"), "--gpu", "h100")
     assert "\x1b" not in answer.text
