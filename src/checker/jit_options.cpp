@@ -31,12 +31,14 @@ std::optional<JitOptions::Fault> fault_of(const JitOptions& options, const Log& 
   const uintptr_t bytes = size ? reinterpret_cast<uintptr_t>(*size) : 0;
   if (buffer && *buffer && !size)
     return {{fmt::format("{} is given without its size", log.name), fmt::format("add {}_SIZE_BYTES", log.name)}};
+  const bool lacks_buffer = buffer && !*buffer;
   if (bytes > UINT32_MAX && !image::readable_from(*size).empty())
-    return {{fmt::format("{}_SIZE_BYTES is given as a pointer", log.name), "pass the number itself: (void *)size"}};
+    return {{fmt::format("{}_SIZE_BYTES is given as a pointer", log.name), "pass the number itself: (void *)size",
+             lacks_buffer}};
   const auto room = static_cast<unsigned>(bytes);
   if (room != 0 && (!buffer || image::readable_from(*buffer).size() < room))
     return {{fmt::format("{} does not point to the {} bytes that its size promises", log.name, room),
-             "pass the buffer's address, and keep each value at the index of its option"}};
+             "pass the buffer's address, and keep each value at the index of its option", lacks_buffer}};
   return std::nullopt;
 }
 

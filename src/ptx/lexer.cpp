@@ -125,11 +125,11 @@ void Lexer::advance() {
 
 void Lexer::take_dotted_words() {
   while (at(next_) == '.' && continues_word(at(next_ + 1))) next_ = skip_dotted_word(next_);
-  token_.text = {token_.text.data(), next_};
+  token_.text = {token_.text.begin(), next_};
 }
 
 void Lexer::skip_line() {
-  next_ = find_or_end(token_.text.data(), end_, '\n');
+  next_ = find_or_end(token_.text.begin(), end_, '\n');
   advance();
 }
 

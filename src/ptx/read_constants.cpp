@@ -206,7 +206,7 @@ Constant Reader::expression() {
 }
 
 Operand Reader::literal() {
-  const char* const start = token().text.data();
+  const char* const start = token().text.begin();
   const Constant value = expression();
   const auto kind = value.is_integer()  ? Operand::Kind::integer
                     : value.kind == f32 ? Operand::Kind::f32

@@ -32,7 +32,7 @@ std::string type_help(std::string_view written) {
 std::string_view Reader::declared_name(std::string_view what) {
   if (!at_name() || at("_") || at("$") || at("function_name") || at("inlined_at")) expected(what);
   const std::string_view name = take();
-  if (token().text.data() == name.end() && token().text.starts_with('.') && !at(".noreturn")) {
+  if (token().text.begin() == name.end() && token().text.starts_with('.') && !at(".noreturn")) {
     fail(token().text.substr(0, 1), "a name cannot contain `.`", "names hold letters, digits, `_` and `$`");
   }
   return name;
@@ -60,7 +60,7 @@ void Reader::alignment(Variable& variable) {
 }
 
 std::string_view Reader::attribute_list(Variable* variable) {
-  const char* const start = take().data();
+  const char* const start = take().begin();
   expect('(', "after `.attribute`");
   do {
     if (variable && accept(".managed")) {
@@ -101,7 +101,7 @@ Variable Reader::declaration_head() {
       if (head.space == Space::generic) expected("a state space such as `.param` or `.reg`");
       lexer_.advance();
       if (head.space != Space::constant || !at('[')) continue;
-      const char* const bank = take().data();
+      const char* const bank = take().begin();
       plain_integer("the number of a constant bank");
       expect(']', "after the bank");
       head.attributes = text_since(bank);
@@ -202,7 +202,7 @@ Variable Reader::parameter(bool may_be_unnamed) {
   if (!at_declaration()) unknown_directive("a parameter, which starts with `.param` or `.reg`");
   Variable variable = declaration_head();
   if (at(".ptr")) {
-    const char* const start = take().data();
+    const char* const start = take().begin();
     const Space space = declared_space(token().text);
     if (space >= Space::global && space <= Space::constant) lexer_.advance();
     Variable pointee;
@@ -232,7 +232,7 @@ std::vector<Variable> Reader::parameter_list(bool may_be_unnamed) {
 Operand Reader::initializer(Type type) {
   if (!at('{')) return initial_element();
   const Nested nested(*this);
-  const char* const start = take().data();
+  const char* const start = take().begin();
   const size_t first = operands_.size();
   if (!at('}')) {
     do {
@@ -255,7 +255,7 @@ Operand Reader::initializer(Type type) {
 // `filter_mode = nearest`, kept as text.
 Operand Reader::opaque_field() {
   if (!at_name()) expected("a field such as `filter_mode`");
-  const char* const start = take().data();
+  const char* const start = take().begin();
   expect('=', "after the field's name");
   if (!accept(Token::Kind::name)) literal();
   return {.kind = Operand::Kind::unresolved, .index = 1, .name = text_since(start)};
@@ -263,7 +263,7 @@ Operand Reader::opaque_field() {
 
 Operand Reader::initial_element() {
   if (at_name()) return initial_symbol();
-  const char* const start = token().text.data();
+  const char* const start = token().text.begin();
   const Operand value = literal();
   if (value.kind != Operand::Kind::integer || !accept('(')) return value;
   const Operand masked = at_name() ? initial_symbol() : literal();
@@ -275,7 +275,7 @@ Operand Reader::initial_element() {
 }
 
 Operand Reader::initial_symbol() {
-  const char* const start = token().text.data();
+  const char* const start = token().text.begin();
   const bool is_generic = at("generic") && peek().symbol == '(';
   if (is_generic) {
     lexer_.advance();

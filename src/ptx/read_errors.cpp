@@ -43,10 +43,10 @@ Reader::Nested::Nested(Reader& reader) : reader_(reader) {
 }
 
 void Reader::report(std::string_view kind, std::string_view where, std::string message, std::string help) {
-  const bool is_in_text = where.data() >= text_.begin() && where.data() <= text_.end();
+  const bool is_in_text = where.begin() >= text_.begin() && where.begin() <= text_.end();
   if (!is_in_text) where = token().text;
   listener_.mistake(
-      {kind, position_of(where.data()), static_cast<uint32_t>(where.size()), std::move(message), std::move(help)});
+      {kind, position_of(where.begin()), static_cast<uint32_t>(where.size()), std::move(message), std::move(help)});
   if (function_) function_->damaged |= kind == "ptx-syntax";
   if (++mistakes_ == kMostMistakes) refuse(fmt::format("there are {} mistakes before this line", kMostMistakes));
 }
@@ -65,7 +65,7 @@ void Reader::refuse(std::string message) {
 void Reader::report_missing(std::string_view what, std::string help) {
   const bool is_past_statement = at(Token::Kind::end) || (token().starts_line && !at('{') && !at('}') &&
                                                           (at_body_statement() || at_module_statement()));
-  report("ptx-syntax", is_past_statement ? std::string_view(lexer_.previous_end(), 0) : token().text,
+  report("ptx-syntax", is_past_statement ? point_at(lexer_.previous_end()) : token().text,
          fmt::format("expected {}, but found {}", what, describe(token())), std::move(help));
 }
 
@@ -91,8 +91,8 @@ void Reader::expect(char symbol, std::string_view where) {
 
 // Where something that has a line to itself is missing: the start of the line after the last token.
 std::string_view Reader::next_line() const {
-  const char* const newline = std::find(lexer_.previous_end(), token().text.data(), '\n');
-  return {newline + (newline != token().text.data()), 0};
+  const char* const newline = std::find(lexer_.previous_end(), token().text.begin(), '\n');
+  return point_at(newline + (newline != token().text.begin()));
 }
 
 // False if the semicolon is missing, but the next statement can be read all the same.
@@ -100,7 +100,7 @@ bool Reader::end_statement() {
   if (accept(';')) return true;
   const bool next_is_statement = token().starts_line && (at_body_statement() || at_module_statement());
   if (!next_is_statement && !at(Token::Kind::end)) expected("`,` or `;`");
-  report("ptx-syntax", {lexer_.previous_end(), 0}, "expected `;` at the end of the statement", "add `;`");
+  report("ptx-syntax", point_at(lexer_.previous_end()), "expected `;` at the end of the statement", "add `;`");
   return false;
 }
 

@@ -190,14 +190,14 @@ bool Reader::close_scope(bool& reopened) {
   const std::string_view brace = take();
   if (scopes_.depth() > 1) {
     scopes_.close();
-    add_statement(position_of(brace.data()), CloseScope());
+    add_statement(position_of(brace.begin()), CloseScope());
     return false;
   }
-  function_->end = position_of(brace.data());
+  function_->end = position_of(brace.begin());
   const bool is_dwarf = at('@') && peek().symbol == '@';
   const bool is_old_variable = module_.version < 30 && (at(".reg") || at(".local"));
   if (!at_body_statement() || at(".pragma") || is_dwarf || is_old_variable) return true;
-  if (at_declaration() && brace.data()[-1] == '\n') return true;
+  if (at_declaration() && brace.begin()[-1] == '\n') return true;
   if (!std::exchange(reopened, true)) {
     report("ptx-syntax", follows_brace ? brace : token().text,
            fmt::format("a `}}` has ended {}, but its statements go on", quoted(function_->name)),
@@ -254,8 +254,9 @@ void Reader::body_directive() {
 }
 
 void Reader::label(std::string_view name) {
-  Label label = {.name = name, .position = position_of(name.data())};
-  if (name == "_" || name == "WARP_SZ") fail(name, quoted(name) + " cannot name a label");
+  Label label = {.name = name, .position = position_of(name.begin())};
+  if (name == "_" || name == "WARP_SZ" || name == "function_name" || name == "inlined_at")
+    fail(name, quoted(name) + " cannot name a label");
   if (at(".branchtargets") || at(".calltargets")) {
     label.kind = take() == ".calltargets" ? Label::Kind::call_targets : Label::Kind::branch_targets;
     label_targets(label);
@@ -317,7 +318,7 @@ void Reader::loc() {
   Loc loc = {.point = source_point()};
   if (accept(',')) {
     if (!accept("function_name")) expected("`function_name`");
-    const char* const start = token().text.data();
+    const char* const start = token().text.begin();
     if (!accept(Token::Kind::name) && !accept(".debug_str")) expected("a label of `.debug_str`");
     if (accept('+')) plain_integer("an offset");
     loc.function_name = text_since(start);

@@ -78,7 +78,8 @@ void Reader::instruction() {
     has_lost_label_ = true;
     fail(written, "expected `:` or `;` after " + quoted(written));
   }
-  if (!at(';') && !(stands_alone && scopes_.find(token().text).kind == Kind::unresolved)) {
+  const bool has_no_operands = at(';') || (stands_alone && scopes_.find(token().text).kind == Kind::unresolved);
+  if (!has_no_operands) {
     do {
       operand(form);
 
@@ -146,7 +147,7 @@ void Reader::operand(const Form& form) {
       return;
     }
   }
-  const char* const start = token().text.data();
+  const char* const start = token().text.begin();
   Operand result;
   if (form.opcode == Opcode::call && !at('(') && !at_name()) expected("a name, or a list in parentheses");
   if (at('[')) {
@@ -234,7 +235,7 @@ void Reader::element_index(Operand& array) {
 }
 
 Operand Reader::address() {
-  const char* const start = take().data();
+  const char* const start = take().begin();
   const size_t first = operands_.size();
   Operand result = {.kind = Kind::address};
   if (at_name()) {
@@ -262,7 +263,7 @@ Operand Reader::address() {
 }
 
 Operand Reader::group(Kind kind, char close) {
-  const char* const start = take().data();
+  const char* const start = take().begin();
   const size_t first = operands_.size();
   if (kind == Kind::vector || !at(close)) {
     do {

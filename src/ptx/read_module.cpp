@@ -164,7 +164,7 @@ void Reader::source_file() {
 
 void Reader::section() {
   lexer_.advance();
-  if (!at(Token::Kind::dotted) || at_module_statement() || at_body_statement())
+  if (!at(Token::Kind::dotted) || (at_module_statement() && !at(".version")) || at_body_statement())
     expected("a name such as `.debug_info`");
   lexer_.extend_name();
   const std::string_view name = take();
@@ -185,7 +185,7 @@ void Reader::section() {
     }
   }
   module_.order.push_back({Item::Kind::section, static_cast<uint32_t>(module_.sections.size())});
-  module_.sections.push_back({name, {start, take().data()}});
+  module_.sections.push_back({name, {start, take().begin()}});
   for (const auto& label : labels) module_.sections.back().labels.push_back(label.first);
 }
 
@@ -201,7 +201,7 @@ void Reader::section_line(NameMap<bool>& labels) {
   const std::string_view type_text = take();
   if (!token().starts_line && (at_name() || at(Token::Kind::dotted))) return section_label_data(width, type_text);
   do {
-    const char* const start = token().text.data();
+    const char* const start = token().text.begin();
     const bool is_negative = accept('-');
     if (token().starts_line && !at(Token::Kind::number)) fail(type_text, "expected a number or a label on this line");
     const uint64_t magnitude = plain_integer("a number");

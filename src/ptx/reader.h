@@ -62,8 +62,9 @@ class Reader {
     ahead.advance();
     return ahead.token();
   }
-  Position position_of(const char* place) const { return place - text_.data(); }
-  Position here() const { return position_of(token().text.data()); }
+  Position position_of(const char* place) const { return place - text_.begin(); }
+  Position here() const { return position_of(token().text.begin()); }
+  std::string_view point_at(const char* place) const { return {place, place}; }
   std::string_view text_since(const char* start) const { return {start, lexer_.previous_end()}; }
   std::string_view intern(std::string text) { return module_.storage->strings.emplace_back(std::move(text)); }
 

@@ -1,6 +1,7 @@
 #include "ptx/scopes.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace cuwhy::ptx {
 
@@ -9,9 +10,9 @@ void Scopes::close() {
     const Binding& binding = bindings_.back();
     Entry& entry = entries_[binding.name];
     (binding.count == kNone ? entry.plain : entry.numbered) = binding.hidden;
-    if (entry.plain == kNone && entry.numbered == kNone && entry.plain_with_number == 0) entries_.erase(binding.name);
+    if (entry.plain == kNone && entry.numbered == kNone && entry.with_number == kNone) entries_.erase(binding.name);
     const NumberedName parts = split_number(binding.name);
-    if (binding.count == kNone && parts.number) --entries_[parts.stem].plain_with_number;
+    if (binding.count == kNone && parts.number) entries_[parts.stem].with_number = binding.earlier_of_stem;
   }
   scopes_.pop_back();
 }
@@ -22,7 +23,7 @@ inline uint32_t Scopes::find_binding(std::string_view name, const NumberedName& 
   if (!parts.number) return stem->second.plain;
   uint32_t numbered = stem->second.numbered;
   while (numbered != kNone && bindings_[numbered].count <= *parts.number) numbered = bindings_[numbered].hidden;
-  if (stem->second.plain_with_number == 0) return numbered;
+  if (stem->second.with_number == kNone) return numbered;
   const auto whole = entries_.find(name);
   if (whole == entries_.end() || whole->second.plain == kNone) return numbered;
   const uint32_t plain = whole->second.plain;
@@ -48,7 +49,9 @@ void Scopes::bind(std::string_view name, Symbol symbol) {
   Entry& entry = entries_[name];
   bindings_.push_back({name, symbol, kNone, entry.plain});
   entry.plain = bindings_.size() - 1;
-  if (const NumberedName parts = split_number(name); parts.number) ++entries_[parts.stem].plain_with_number;
+  if (const NumberedName parts = split_number(name); parts.number) {
+    bindings_.back().earlier_of_stem = std::exchange(entries_[parts.stem].with_number, bindings_.size() - 1);
+  }
 }
 
 bool Scopes::declare(std::string_view name, Symbol symbol) {
@@ -61,10 +64,9 @@ bool Scopes::declare_numbered(std::string_view stem, uint32_t count, Symbol firs
   Entry& entry = entries_[stem];
   bool is_new = !is_innermost(entry.numbered);
   if (!is_new && count <= bindings_[entry.numbered].count) return false;
-  for (size_t i = scopes_.back().first_binding; entry.plain_with_number && i < bindings_.size(); ++i) {
-    const NumberedName parts = split_number(bindings_[i].name);
-    const bool is_plain = bindings_[i].count == kNone && bindings_[i].symbol.kind != Operand::Kind::label;
-    if (is_plain && parts.stem == stem && parts.number && *parts.number < count) is_new = false;
+  for (uint32_t i = entry.with_number; is_innermost(i); i = bindings_[i].earlier_of_stem) {
+    if (bindings_[i].symbol.kind != Operand::Kind::label && split_number(bindings_[i].name).number < count)
+      is_new = false;
   }
   bindings_.push_back({stem, first, std::min(count, kNone - 1), entry.numbered});
   entry.numbered = bindings_.size() - 1;

@@ -88,13 +88,14 @@ class Scopes {
   struct Binding {
     std::string_view name;
     Symbol symbol;
-    uint32_t count;   // of a numbered declaration; kNone for a plain one
-    uint32_t hidden;  // the binding of the same name that this one hides
+    uint32_t count;                    // of a numbered declaration; kNone for a plain one
+    uint32_t hidden;                   // the binding of the same name that this one hides
+    uint32_t earlier_of_stem = kNone;  // for a plain name that ends in digits
   };
   // Both kinds of binding of one name.
   struct Entry {
     uint32_t plain = kNone, numbered = kNone;
-    uint32_t plain_with_number = 0;  // how many plain names are this one and digits
+    uint32_t with_number = kNone;  // the latest plain name that is this one and digits
   };
   struct Scope {
     size_t first_binding, first_waiting;

@@ -28,7 +28,7 @@ def load(run, nvcc):
         ("no-context", 201, "no context is current"),
         ("null-options", 1, "their arrays are null"),
         ("unknown-option", 1, "JIT option 1 is 500"),
-        ("size-as-pointer", 218, "SIZE_BYTES is given as a pointer"),
+        ("size-as-pointer", 1, "SIZE_BYTES is given as a pointer"),
     ],
 )
 def test_refusal_is_one_finding_with_its_cause(load, way, status, says):

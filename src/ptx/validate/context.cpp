@@ -17,9 +17,9 @@ bool is_among(const Operand& operand, std::span<const Operand> list) {
 }  // namespace
 
 Diagnostic& Context::error(std::string_view kind, std::string_view where, std::string message, std::string help) {
-  const bool is_in_text = where.data() >= text.begin() && where.data() <= text.end();
+  const bool is_in_text = where.begin() >= text.begin() && where.begin() <= text.end();
   return diagnostics.emplace_back(
-      Diagnostic{kind, is_in_text ? static_cast<Position>(where.data() - text.data()) : position,
+      Diagnostic{kind, is_in_text ? static_cast<Position>(where.begin() - text.begin()) : position,
                  is_in_text ? static_cast<uint32_t>(where.size()) : 0, std::move(message), std::move(help)});
 }
 
@@ -40,7 +40,7 @@ std::string_view Context::spelt(const Form& form, std::string_view part) const {
   const std::string_view statement = text.substr(position, form.mnemonic.size() + kLongestGuard);
   const size_t start = statement.find(form.mnemonic);
   if (start == std::string_view::npos) return {};
-  return statement.substr(start + (part.data() - form.mnemonic.data()), part.size());
+  return statement.substr(start + (part.begin() - form.mnemonic.begin()), part.size());
 }
 
 const Variable* Context::variable_of(const Operand& operand) const {

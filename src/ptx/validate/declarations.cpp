@@ -50,7 +50,7 @@ void check_target(Context& context, std::string_view name, bool is_first) {
   if (option != kOptions.end() && !is_first) {
     context.require(option->second, name, name);
     const auto& targets = context.module->targets;
-    if (name != "texmode_independent") return;
+    if (name != "texmode_independent" || context.dialect.independent_textures) return;
     context.dialect.independent_textures = true;
     if (std::ranges::count(targets, "texmode_unified")) invalid(context, name, "a module has only one texturing mode");
     return;

@@ -62,7 +62,7 @@ bool Flow::build(const Function& function) {
   }
   start_block();
   connect(function, block_of_label);
-  return spend(register_limit_ / 16);
+  return spend(register_limit_ / 2);
 }
 
 void Flow::connect(const Function& function, std::span<const uint32_t> block_of_label) {

@@ -225,7 +225,8 @@ void check_argument(Context& context, const Operand& argument, const Passed& for
   const Variable* const variable = context.variable_of(argument);
   const bool is_plain = argument.selector().empty() && !argument.has_offset && !argument.inverted && !argument.negated;
   if (variable && variable->space == Space::reg) return;
-  if (!is_plain || (argument.kind != Kind::reg && !(variable && variable->space == Space::param))) {
+  const bool is_param = variable && variable->space == Space::param;
+  if (!is_plain || (argument.kind != Kind::reg && !is_param)) {
     return refuse("neither a register nor a .param variable");
   }
   if (context.is_parameter(argument) || context.is_result(argument))
@@ -239,21 +240,26 @@ void check_argument(Context& context, const Operand& argument, const Passed& for
   if (!fits) refuse(describe(actual));
 }
 
-void check_arguments(Context& context, const Operand* results, const Operand* arguments, const Prototype& prototype) {
-  for (const bool is_result : {true, false}) {
-    const Operand* const list = is_result ? results : arguments;
-    const std::span<const Operand> actual = list ? list->items : std::span<const Operand>();
-    const std::vector<Passed>& formal = is_result ? prototype.results : prototype.parameters;
-    const bool omits_open_array =
-        actual.size() + 1 == formal.size() && formal.back().is_array && formal.back().size == 0;
-    if (actual.size() != formal.size() && !omits_open_array) {
-      context.error("call-mismatch", {},
-                    fmt::format("{} has {}, but this call has {}", quoted(prototype.name),
-                                counted(formal.size(), is_result ? "result" : "parameter"), actual.size()));
-      return;
-    }
-    for (size_t i = 0; i < actual.size(); ++i) check_argument(context, actual[i], formal[i], is_result);
+// `callee` is a Function, or the Label of a prototype.
+template <class Callee>
+void check_arguments(Context& context, const Operand* result_list, const Operand* argument_list, const Callee& callee) {
+  const auto items = [](const Operand* list) { return list ? list->items : std::span<const Operand>(); };
+  const std::span<const Operand> results = items(result_list), arguments = items(argument_list);
+  const auto wrong_count = [&](size_t wanted, std::string_view noun, size_t given) {
+    context.error("call-mismatch", {},
+                  fmt::format("{} has {}, but this call has {}", quoted(callee.name), counted(wanted, noun), given));
+  };
+  if (results.size() != callee.results.size()) return wrong_count(callee.results.size(), "result", results.size());
+  const size_t wanted = callee.parameters.size();
+  if (arguments.size() != wanted && arguments.size() + 1 != wanted)
+    return wrong_count(wanted, "parameter", arguments.size());
+  const Prototype prototype = prototype_of(callee);
+  // A last array of no size may be left out.
+  if (arguments.size() < wanted && (!prototype.parameters.back().is_array || prototype.parameters.back().size != 0)) {
+    return wrong_count(wanted, "parameter", arguments.size());
   }
+  for (size_t i = 0; i < results.size(); ++i) check_argument(context, results[i], prototype.results[i], true);
+  for (size_t i = 0; i < arguments.size(); ++i) check_argument(context, arguments[i], prototype.parameters[i], false);
 }
 
 // The function, among those that an indirect call lists, whose signature it is held to.
@@ -337,7 +343,7 @@ void check_call(Context& context, const Instruction& call) {
       return refuse(target->name, "a call through a prototype or list needs an address in a register");
     }
     if (through->kind == Kind::label && context.function->labels[through->index].kind == Label::Kind::call_prototype) {
-      return check_arguments(context, results, arguments, prototype_of(context.function->labels[through->index]));
+      return check_arguments(context, results, arguments, context.function->labels[through->index]);
     }
     callee = first_listed(context, *through);
     if (!callee)
@@ -351,7 +357,7 @@ void check_call(Context& context, const Instruction& call) {
                                                             : " is not a .func"));
   }
   const Function& function = context.module->functions[callee->index];
-  if (!function.damaged_header) check_arguments(context, results, arguments, prototype_of(function));
+  if (!function.damaged_header) check_arguments(context, results, arguments, function);
 }
 
 void check_alias(Context& context, const Directive& alias) {

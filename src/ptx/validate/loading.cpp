@@ -147,7 +147,7 @@ void decode(std::string_view bytes, Decoded& decoded) {
 void check_loading(std::string_view text, const Destination& destination, Validation& validation) {
   std::vector<Diagnostic>& out = validation.diagnostics;
   const Diagnostic at_target = {
-      .position = validation.target.empty() ? 0 : static_cast<Position>(validation.target.data() - text.data()),
+      .position = validation.target.empty() ? 0 : static_cast<Position>(validation.target.begin() - text.begin()),
       .length = static_cast<uint32_t>(validation.target.size())};
   if (destination.gpu) check_gpu(*destination.gpu, validation, at_target, out);
   if (destination.driver) check_driver(*destination.driver, validation);

@@ -74,7 +74,7 @@ void place(Fit& fit, const Form& form, std::string_view word, std::array<size_t,
     if (slots[i].order != Slot::Order::free) first = i + 1;
     return;
   }
-  const bool is_repeat = std::ranges::find(form.modifiers, word)->data() != word.data() &&
+  const bool is_repeat = std::ranges::find(form.modifiers, word)->begin() != word.begin() &&
                          !find_listed(set_named("repeatable"), {&word, 1}).empty();
   if (!is_repeat) fit.extra.push_back(word);
 }
@@ -154,7 +154,7 @@ Verdict explain_rule(const Rule& rule, const Form& form) {
 }
 
 std::string without(const Form& form, std::string_view word) {
-  return std::string(form.mnemonic).erase(word.data() - form.mnemonic.data(), word.size());
+  return std::string(form.mnemonic).erase(word.begin() - form.mnemonic.begin(), word.size());
 }
 
 Verdict explain_extra(std::span<const Fit> nearest, std::span<const Syntax> rows, const Form& form) {
@@ -215,7 +215,7 @@ std::optional<Form> without_ignored(const Form& form, const Fit& fit) {
   Form rest = form;
   for (const std::string_view word : fit.extra) {
     if (is_ignored(word, *fit.syntax, form))
-      std::erase_if(rest.modifiers, [&](std::string_view w) { return w.data() == word.data(); });
+      std::erase_if(rest.modifiers, [&](std::string_view w) { return w.begin() == word.begin(); });
   }
   if (rest.modifiers.size() == form.modifiers.size() || !fit.missing.empty()) return std::nullopt;
   rest.types.clear();

@@ -106,7 +106,7 @@ uint32_t OperandCheck::length_of(const Operand& operand) const {
 }
 
 std::string OperandCheck::found(const Operand& operand) const {
-  const std::string name = quoted(operand.name);
+  std::string name = quoted(operand.name);
   if (const Variable* const variable = context_.variable_of(operand)) {
     return fmt::format("the {} variable {}", name_of(variable->space), name);
   }

@@ -79,6 +79,7 @@ TEST(Check, Statements) {
       {"undeclared-name", "mov.u32 r2, 1;", "mov.u32 %r2, 1;", "did you mean `%r2`?"},
       {"undeclared-name", "bra IN; { IN: }", "bra IN; IN:", "in this scope"},
       {"duplicate-name", "L: L:", "L: { L: }", "already defined"},
+      {"duplicate-name", ".reg .b32 x2, x<3>;", ".reg .b32 x3, x<3>;", "already declared"},
       {"call-mismatch", "call (%r2), twice, (a);", "call (%r2), twice, (%r1);", "`x` is .b32, but `a` is .b64"},
       {"call-mismatch", "call (%r2), twice;", "call (%r2), twice, (1);", "has 1 parameter, but this call has 0"},
       {"needs-version", "st.mmio.relaxed.sys.u32 [a], 1;", "st.relaxed.sys.u32 [a], 1;", "needs `.version 8.2`"},
