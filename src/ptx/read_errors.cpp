@@ -127,9 +127,9 @@ void Reader::skip_body_statement() {
   const bool may_declare = !at('@') && opcode_named(token().text) == Opcode::unknown;
   int braces = 0;
   while (true) {
-    if (may_declare || peek().symbol == ':') doubt_name();
+    if (may_declare) doubt_name();
     const char symbol = token().symbol;
-    has_lost_label_ |= symbol == ':';
+    has_lost_label_ |= may_declare && symbol == ':';
     braces += (symbol == '{') - (symbol == '}');
     lexer_.advance();
     if (at(Token::Kind::end) || (symbol == ';' && braces <= 0 && (token().starts_line || at_body_statement()))) return;

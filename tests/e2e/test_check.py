@@ -70,13 +70,12 @@ def test_what_cannot_be_checked_is_status_2(check, words, says):
 
 
 def test_every_kind_is_explained_and_documented(cuwhy):
-    explained = re.findall(
-        r'^    \{"([\w-]+)",', (TESTS.parent / "src/explain/kinds_of_ptx.cpp").read_text(), re.MULTILINE
-    )
     sources = "".join(path.read_text() for path in (TESTS.parent / "src/ptx").rglob("*.cpp"))
-    assert set(re.findall(r'"([a-z]+(?:-[a-z]+)+)"', sources)) - {"ptx-limit"} == set(explained)
+    kinds = set(re.findall(r'"([a-z]+(?:-[a-z]+)+)"', sources)) - {"ptx-limit"}
     manual = (TESTS.parent / "docs/ptx.md").read_text()
-    assert [kind for kind in explained if f"`{kind}`" not in manual] == []
+    assert "operand-width" in kinds
+    assert [kind for kind in kinds if f"`{kind}`" not in manual] == []
+    assert [kind for kind in kinds if subprocess.run([cuwhy, "explain", kind], capture_output=True).returncode] == []
 
 
 def test_compilers_output_draws_no_finding(check, compiled):
