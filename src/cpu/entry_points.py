@@ -63,7 +63,7 @@ def exported_function(name: str, sources: Sources, declared: dict[str, str], run
 
 
 def version_rows(include: Path, names: set[str]) -> list[str]:
-    """The nth version in the headers of typedefs is the symbol that ends in _vn, or has no suffix if it is the first."""
+    """A function's nth version in the headers of typedefs is the symbol that ends in _vn; its first has no suffix."""
     text = (include / "cudaTypedefs.h").read_text() + (include / "cudaProfilerTypedefs.h").read_text()
     found = re.findall(r"\*\s*PFN_(cu\w+?)_v(\d+)(_pt\w\w)?\)", text)
     versions = sorted({(name, int(version), suffix) for name, version, suffix in found})

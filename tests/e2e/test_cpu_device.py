@@ -89,6 +89,10 @@ def test_a_whole_grid_meets_at_a_barrier(run, build):
     run(build("grid_sync.cu")).assert_clean()
 
 
+def test_wmma_multiplies_in_each_shape_and_type(run, build):
+    run(build("fragments.cu")).assert_clean()
+
+
 def test_thrust_and_cub(run, build):
     run(build("algorithms.cu")).assert_clean()
 

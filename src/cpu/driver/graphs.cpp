@@ -246,7 +246,9 @@ void cuGraphRetainUserObject(CUgraph graph, CUuserObject handle, unsigned count,
 
 void cuGraphReleaseUserObject(CUgraph graph, CUuserObject handle, unsigned count) {
   std::erase_if(forever<Graphs>()[graph]->objects, [&](const std::shared_ptr<UserObject>& object) {
-    return UserObjects::handle_of(object.get()) == handle && count != 0 && count-- != 0;
+    const bool released = count != 0 && UserObjects::handle_of(object.get()) == handle;
+    count -= released ? 1 : 0;
+    return released;
   });
 }
 

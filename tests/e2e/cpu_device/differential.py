@@ -67,7 +67,7 @@ def column(kind, position):
     """The values of one operand in each thread. The first two operands meet in every pair of their edge values."""
     if kind in ("f16x2", "bf16x2", "u16x2", "s16x2"):
         low = column(kind[:-2], position)
-        return [a | b << 16 for a, b in zip(low, reversed(low))]
+        return [a | b << 16 for a, b in zip(low, reversed(low), strict=True)]
     draw = random.Random(f"{kind} {position}").getrandbits
     values = [random_value(kind, draw) for _ in range(THREADS)]
     if re.fullmatch(r"([bsuf]|bf)\d+", kind):
@@ -109,7 +109,8 @@ def kernel(name, form):
     body = REGISTER.sub(declare, form).replace("<", "{").replace(">", "}")
     body = body.replace("[cell]", "[row]" if "shared" in form else f"[results+{15 * THREADS * 8}]")
     return (
-        f".visible .entry {name}(.param .u64 p, .param .u64 q) {{ .reg .b64 inputs, results; .reg .b32 t, scratch, row, quad;"
+        f".visible .entry {name}(.param .u64 p, .param .u64 q) {{ .reg .b64 inputs, results;"
+        " .reg .b32 t, scratch, row, quad;"
         " .shared .align 16 .b8 rows[1024]; mov.u32 t, %tid.x; mov.u32 row, rows; mad.lo.u32 row, t, 16, row;"
         " and.b32 quad, t, 28; shl.b32 quad, 15, quad; mov.u32 scratch, %ctaid.x; mad.lo.u32 t, scratch, 64, t;"
         " ld.param.u64 inputs, [p]; ld.param.u64 results, [q]; mad.wide.u32 inputs, t, 8, inputs;"
@@ -182,7 +183,7 @@ def outside_bound(form, answer, recorded):
         absolute = 2**-20.5
     if form.startswith("tanh"):
         relative, absolute = (2**-11, 0) if kind == "f32" else (relative, 2**-8 if "bf" in kind else 2**-10)
-    pairs = zip(numbers(kind, answer), numbers(kind, base64.b64decode(recorded)))
+    pairs = zip(numbers(kind, answer), numbers(kind, base64.b64decode(recorded)), strict=True)
     close = functools.partial(math.isclose, rel_tol=relative, abs_tol=absolute)
     return [(a, b) for a, b in pairs if not (close(a, b) or (math.isnan(a) and math.isnan(b)))]
 

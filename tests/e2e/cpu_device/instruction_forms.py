@@ -77,7 +77,8 @@ PATTERNS = [
     "vset{2,4}.{u32.u32,s32.s32}.{eq,ne,lt,le,gt,ge}{,.add} =u32, $b32, $b32, $b32",
     "vadd4.u32.u32.u32 =u32.b20, $b32.b0426, $b32.b7711, $b32",
     "st.{global,shared}.{b8,b16,b32,b64} [cell], $T; ld.SPACE.{u8,s8,u16,s16} ={b16,b32,b64}, [cell]",
-    f"st.{{global,shared}}.BITS [cell], $T; atom.SPACE.{ATOMIC}.{{b32,b64,u32,s32,u64,s64,f32,f64}} =T, [cell], $T; END",
+    f"st.{{global,shared}}.BITS [cell], $T; atom.SPACE.{ATOMIC}.{{b32,b64,u32,s32,u64,s64,f32,f64}}"
+    " =T, [cell], $T; END",
     f"st.{{global,shared}}.BITS [cell], $T; atom.SPACE.add.noftz.{HALVES} =T, [cell], $T; END",
     f"st.{{global,shared}}.BITS [cell], $T; atom.SPACE.cas.{BITS} =T, [cell], $T, $T; END",
     "shfl.sync.{up,down,bfly,idx}.b32 =T|=pred, $T, $count, {31,0,0x181f,0x1800,0x100f}, -1",
