@@ -52,8 +52,10 @@ def export(name: str, result: str, model: str, count: int, body: str) -> str:
 def exported_function(name: str, sources: Sources, declared: dict[str, str], runtime: bool) -> str:
     result = "cudaError_t" if runtime else "CUresult"
     plain = PER_THREAD.sub("", name)
-    target = sources.forwarded.get(plain, plain)
     enter = f"return enter({str(name != plain).lower()}, [&] {{ %s; }});"
+    if sources.forwarded.get(plain, "").startswith("cuda"):
+        plain = sources.forwarded[plain]
+    target = sources.forwarded.get(plain, plain)
     if target in sources.defined:
         return export(name, result, f"api::{target}", count_of(sources.defined[target]), enter % f"api::{target}({{}})")
     if target != plain:
@@ -84,7 +86,7 @@ def generate(folder: Path, compiler: str, include: Path, runtime: bool) -> str:
     names = {*current, *sources.defined, *sources.forwarded}
     names |= set(declarations(compiler, include, headers, "-DCUDA_API_PER_THREAD_DEFAULT_STREAM"))
     if runtime:
-        names |= {f"{name}_ptsz" for name in sources.defined if name not in current and "Stream" in name}
+        names |= {f"{old}_ptsz" for old, new in sources.forwarded.items() if f"{new}_ptsz" in names}
         names.add("__cudaLaunchKernel_ptsz")
     else:
         names |= set(declarations(compiler, include, headers, "-D__CUDA_API_VERSION_INTERNAL"))

@@ -93,6 +93,48 @@ constexpr auto fields = std::to_array<Field>({
     FIELD(deviceNumaId, NUMA_ID),
 });
 
+cudaDeviceProp properties_of(int device) {
+  cudaDeviceProp properties{};
+  CU_ON_DRIVER(cuDeviceGetName, properties.name, sizeof properties.name, device);
+  CU_ON_DRIVER(cuDeviceGetUuid, &properties.uuid, device);
+  CU_ON_DRIVER(cuDeviceTotalMem, &properties.totalGlobalMem, device);
+  for (const Field& field : fields) {
+    for (size_t index = 0; index < field.count; ++index) {
+      char* const place = reinterpret_cast<char*>(&properties) + field.offset + index * field.size;
+      CU_ON_DRIVER(cuDeviceGetAttribute, place, field.attribute + index, device);
+    }
+  }
+  return properties;
+}
+
+// CUDA 12's structure has the same members in the same order, with a few more between them.
+struct Run {
+  size_t offset, begin, end;
+};
+
+#define RUN(offset, first, next) {offset, offsetof(cudaDeviceProp, first), offsetof(cudaDeviceProp, next)}
+
+constexpr size_t size_in_cuda_12 = 1032;
+constexpr auto runs_in_cuda_12 = std::to_array<Run>({
+    RUN(0, name, totalConstMem),
+    RUN(352, totalConstMem, multiProcessorCount),
+    RUN(388, multiProcessorCount, integrated),
+    RUN(396, integrated, maxTexture1D),
+    RUN(408, maxTexture1D, maxTexture2D),
+    RUN(420, maxTexture2D, memoryBusWidth),
+    RUN(612, memoryBusWidth, sharedMemPerMultiprocessor),
+    RUN(640, sharedMemPerMultiprocessor, pageableMemoryAccess),
+    RUN(672, pageableMemoryAccess, sharedMemPerBlockOptin),
+    RUN(696, sharedMemPerBlockOptin, deviceNumaConfig),
+});
+constexpr auto only_in_cuda_12 = std::to_array<std::pair<size_t, CUdevice_attribute>>({
+    {348, CU_DEVICE_ATTRIBUTE_CLOCK_RATE},
+    {384, CU_DEVICE_ATTRIBUTE_GPU_OVERLAP},
+    {416, CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH},
+    {608, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE},
+    {668, CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO},
+});
+
 int current_device() {
   CUcontext context = nullptr;
   int device = thread_device;
@@ -168,17 +210,15 @@ void cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
   CU_ON_DRIVER(cuDeviceGetAttribute, value, attribute, device);
 }
 
-void cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
-  deref(properties) = {};
-  CU_ON_DRIVER(cuDeviceGetName, properties->name, sizeof properties->name, device);
-  CU_ON_DRIVER(cuDeviceGetUuid, &properties->uuid, device);
-  CU_ON_DRIVER(cuDeviceTotalMem, &properties->totalGlobalMem, device);
-  for (const Field& field : fields) {
-    for (size_t index = 0; index < field.count; ++index) {
-      char* const place = reinterpret_cast<char*>(properties) + field.offset + index * field.size;
-      CU_ON_DRIVER(cuDeviceGetAttribute, place, field.attribute + index, device);
-    }
-  }
+void cudaGetDeviceProperties(cudaDeviceProp* properties, int device) { deref(properties) = properties_of(device); }
+
+void cudaGetDeviceProperties_v2(char* properties, int device) {
+  const cudaDeviceProp current = properties_of(device);
+  std::memset(&deref(properties), 0, size_in_cuda_12);
+  for (const Run& run : runs_in_cuda_12)
+    std::memcpy(properties + run.offset, reinterpret_cast<const char*>(&current) + run.begin, run.end - run.begin);
+  for (const auto& [offset, attribute] : only_in_cuda_12)
+    CU_ON_DRIVER(cuDeviceGetAttribute, properties + offset, attribute, device);
 }
 
 void cudaDeviceGetTexture1DLinearMaxWidth(size_t* width, const cudaChannelFormatDesc*, int device) {

@@ -125,6 +125,15 @@ def test_a_function_found_by_version_is_the_exported_one(driver, name, version, 
     assert found.value == ctypes.cast(library[symbol], ctypes.c_void_p).value
 
 
+@pytest.mark.cpu
+def test_device_properties_have_the_layout_of_cuda_12_under_its_name(run):
+    script = (
+        "import ctypes; p = (ctypes.c_int * 258)(); ctypes.CDLL(None).cudaGetDeviceProperties_v2(p, 0);"
+        "print(*(p[offset // 4] for offset in (348, 360, 388, 696)))"
+    )
+    assert run(sys.executable, "-c", script).stdout == "1980000 9 132 232448\n"
+
+
 def test_the_manual_lists_what_the_code_supports():
     script = ROOT / "src" / "cpu" / "supported.py"
     listed = subprocess.run([sys.executable, "-B", script], capture_output=True, text=True, check=True).stdout

@@ -39,7 +39,7 @@ T& deref(T* pointer) {
 }
 
 template <class T, class V>
-void set_if_wanted(T* to, V value) {
+void set_if_wanted(T* to, const V& value) {
   if (to != nullptr) *to = value;
 }
 

@@ -89,8 +89,8 @@ T extreme(T a, T b) {
   const auto x = std::bit_cast<Bits>(a);
   const auto y = std::bit_cast<Bits>(b);
   const T tie = std::bit_cast<T>(is_max ? x & y : x | y);
-  const T chosen = a == b ? tie : ((is_max ? a > b : a < b) || b != b) ? a : b;
-  return canonical(chosen, a != a ? b : 0);
+  const T chosen = a == b ? tie : ((is_max ? a > b : a < b) || std::isnan(b)) ? a : b;
+  return canonical(chosen, std::isnan(a) ? b : 0);
 }
 
 // The same with the modifiers .NaN and .xorsign.abs.
