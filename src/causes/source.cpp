@@ -27,8 +27,10 @@ void blank_comments(std::string& text) {
 // What lies between the parenthesis at `open` and its match.
 std::string_view enclosed(std::string_view text, size_t open) {
   int depth = 0;
-  for (size_t at = open; at < text.size(); at++)
-    if ((depth += text[at] == '(' ? 1 : text[at] == ')' ? -1 : 0) == 0) return text.substr(open + 1, at - open - 1);
+  for (size_t at = open; at < text.size(); at++) {
+    depth += (text[at] == '(') - (text[at] == ')');
+    if (depth == 0) return text.substr(open + 1, at - open - 1);
+  }
   return {};
 }
 

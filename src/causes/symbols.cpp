@@ -102,12 +102,13 @@ class Symbols::Binary {
     dwarf_getsrcfiles(&unit, &files, nullptr);
     std::vector<Dwarf_Die> calls;
     find_inlined(unit, address, calls);
-    for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
-      const std::string symbol = text_in(*call, DW_AT_linkage_name);
-      places.back().function = symbol.empty() ? text_in(*call, DW_AT_name) : short_name(symbol);
+    std::ranges::reverse(calls);
+    for (Dwarf_Die& call : calls) {
+      const std::string symbol = text_in(call, DW_AT_linkage_name);
+      places.back().function = symbol.empty() ? text_in(call, DW_AT_name) : short_name(symbol);
       places.push_back(
-          {.file = absolute(unit, dwarf_filesrc(files, number_in(*call, DW_AT_call_file), nullptr, nullptr)),
-           .line = number_in(*call, DW_AT_call_line),
+          {.file = absolute(unit, dwarf_filesrc(files, number_in(call, DW_AT_call_file), nullptr, nullptr)),
+           .line = number_in(call, DW_AT_call_line),
            .binary = name_});
     }
     return true;

@@ -41,7 +41,7 @@ std::string parameter_phrase(Places& places, const facts::Launch& launch, const 
   finding.parameter = places.parameter_name(launch, parameter.index);
   const std::string whole = finding.parameter.empty() ? fmt::format("parameter {}", parameter.index + 1)
                                                       : fmt::format("`{}`", finding.parameter);
-  return parameter.in_struct ? fmt::format("the pointer at byte {} of {}", parameter.offset, whole) : whole;
+  return parameter.in_struct ? fmt::format("the member at byte {} of {}", parameter.offset, whole) : whole;
 }
 
 std::string variable_name(const facts::Array& array) {

@@ -5,7 +5,7 @@
 
 namespace cuwhy::causes {
 
-// "`red`", "the pointer at byte 8 of `grid`", "parameter 2".
+// "`red`", "the member at byte 8 of `grid`", "parameter 2".
 std::string parameter_phrase(Places& places, const facts::Launch& launch, const facts::Parameter& parameter,
                              report::Finding& finding);
 

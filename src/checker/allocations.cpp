@@ -149,7 +149,7 @@ std::pair<AllocationRef, gpu::Bounds> AllocationMap::bounds_of(uint64_t pointer)
   };
   for (auto before = std::make_reverse_iterator(found); before != map_.rend() && before->second->is_live(); ++before) {
     const Allocation& other = *before->second;
-    if (static_cast<int64_t>(other.end()) != bounds.low || !(joins(other) || pointer == other.end())) break;
+    if (static_cast<int64_t>(other.end()) != bounds.low || (!joins(other) && pointer != other.end())) break;
     bounds.low = static_cast<int64_t>(other.address);
   }
   for (auto after = std::next(found); after != map_.end() && after->second->is_live(); ++after) {

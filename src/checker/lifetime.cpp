@@ -161,7 +161,8 @@ CUresult release_primary_context(CUdevice device, const std::function<CUresult()
   PrimaryContexts& primary = forever<PrimaryContexts>();
   std::unique_lock lock(primary.mutex);
   PrimaryContexts::Entry& entry = primary.by_device[device];
-  CUcontext ending = entry.holders > 0 && --entry.holders == 0 ? entry.context : nullptr;
+  CUcontext ending = entry.holders == 1 ? entry.context : nullptr;
+  entry.holders = std::max(entry.holders - 1, 0);
   lock.unlock();
   return ending ? destroy_context(ending, call) : call();
 }

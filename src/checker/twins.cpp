@@ -12,6 +12,7 @@
 #include "gpu/cache.h"
 #include "plan/reach.h"
 #include "support/forever.h"
+#include "target/drivers.h"
 
 namespace cuwhy::checker {
 namespace {
@@ -127,6 +128,9 @@ Result<std::shared_ptr<Twin>> build(Image& image, Context& context, gpu::Request
   const Result<uint64_t> state = context.state_address();
   if (!state) return failure(state.error());
   adopt_variables(image, *image.parsed(), context);
+  int driver_version = 0;
+  DRIVER(cuDriverGetVersion)(&driver_version);
+  request.newest_version = target::driver_for_cuda(driver_version).ptx;
   Result<gpu::Lowered> lowered = lowered_for(image, request);
   if (!lowered) return failure(lowered.error());
   const Result<CUmodule> module = load(std::exchange(lowered->ptx, {}));

@@ -87,7 +87,7 @@ run::Outcome<void> execute(const Options& options, Run& run) {
   const run::Outcome<std::string> program = run::find_program(options.command[0]);
   const run::Outcome<run::Device> device = run::choose_device(options.device, options.gpu, program.value_or(""));
   run.device = device.value_or(run::Device());
-  const run::Outcome<void> ready =
+  run::Outcome<void> ready =
       program.and_then(run::check_can_enter).and_then([&] { return device.map([](const auto&) {}); });
   if (!ready) return ready;
 

@@ -36,7 +36,8 @@ std::string digest(std::string_view bytes) {
 }
 
 std::string Cache::path_of(const std::string& ptx_digest, const Request& request) const {
-  std::string key = fmt::format("{} {} {}", build_, ptx_digest, request.constants_by_address);
+  std::string key =
+      fmt::format("{} {} {} {}", build_, ptx_digest, request.constants_by_address, request.newest_version);
   for (const Request::Kernel& kernel : request.kernels)
     key += fmt::format(" {} {}", kernel.name, kernel.most_registers);
   return folder_ + "/" + digest(key);
@@ -81,8 +82,10 @@ void Cache::trim() const {
   if (error) return;
   std::ranges::sort(entries, std::greater());
   uint64_t kept = 0;
-  for (const auto& [time, bytes, path] : entries)
-    if ((kept += bytes) > most_bytes_) fs::remove(path, error);
+  for (const auto& [time, bytes, path] : entries) {
+    kept += bytes;
+    if (kept > most_bytes_) fs::remove(path, error);
+  }
 }
 
 }  // namespace cuwhy::gpu

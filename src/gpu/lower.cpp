@@ -161,8 +161,9 @@ class ModuleWriter {
   void write_header() {
     // The routines need this much. A newer version or target still accepts what the older one did.
     constexpr uint32_t oldest_version = 42, oldest_sm = 50;
-    ptx::Module header = {
-        .version = std::max(module_.version, oldest_version), .targets = module_.targets, .address_size = 64};
+    ptx::Module header = {.version = std::clamp(module_.version, oldest_version, request_.newest_version),
+                          .targets = module_.targets,
+                          .address_size = 64};
     std::erase(header.targets, "debug");
     if (target_sm() < oldest_sm) header.targets = {"sm_50"};
     ptx::Printer printer = {lowered_.ptx};

@@ -18,6 +18,9 @@ struct Request {
   // Modules do not share constant banks. A twin has its own, which the host keeps up to date, or, where that cannot be
   // done, reads the original's constants as global memory, which is slower.
   bool constants_by_address = false;
+
+  // Machine code from a newer toolkit runs on this driver, but its PTX would be refused for its version alone.
+  uint32_t newest_version = ~0U;
 };
 
 struct LoweredKernel {

@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
+#include "image/contents.h"
 #include "image/elf.h"
-#include "image/fatbin.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -67,21 +67,13 @@ Outcome<void> check_can_enter(const std::string& path) {
 
 uint32_t capability_needed(const std::string& path, uint32_t at_least) {
   const Result<MappedFile> file = MappedFile::open(path);
-  const Result<image::Elf> elf =
-      file.and_then([](const MappedFile& mapped) { return image::Elf::parse(mapped.bytes()); });
-  const image::Elf::Section* section = elf ? elf->find_section(".nv_fatbin") : nullptr;
   uint32_t needed = at_least;
-  for (std::string_view rest = section ? section->bytes : "";
-       rest.find(image::kFatbinPrefix) != std::string_view::npos;) {
-    rest.remove_prefix(rest.find(image::kFatbinPrefix));
-    const Result<image::Module> module = image::parse_fatbin(rest);
-    if (!module) break;
-    if (!module->entries.empty())
-      needed = std::max(needed, std::ranges::min(module->entries, {}, [](const image::Entry& entry) {
+  if (!file || !file->bytes().starts_with(ELFMAG)) return needed;
+  for (const image::Module& module : image::find_modules(file->bytes()).modules)
+    if (!module.entries.empty())
+      needed = std::max(needed, std::ranges::min(module.entries, {}, [](const image::Entry& entry) {
                                   return entry.arch.sm;
                                 }).arch.sm);
-    rest.remove_prefix(module->size);
-  }
   return needed;
 }
 

@@ -47,8 +47,10 @@ int nesting_change(char byte) {
 size_t start_of_parameters(std::string_view signature) {
   if (!signature.ends_with(')')) return signature.size();
   int depth = 0;
-  for (size_t at = signature.size(); at-- > 0;)
-    if ((depth += signature[at] == ')' ? 1 : signature[at] == '(' ? -1 : 0) == 0) return at;
+  for (size_t at = signature.size(); at-- > 0;) {
+    depth += (signature[at] == ')') - (signature[at] == '(');
+    if (depth == 0) return at;
+  }
   return signature.size();
 }
 

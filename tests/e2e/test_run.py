@@ -199,13 +199,19 @@ def test_stripped_program(run, paint, device, tmp_path):
         assert outcome.places() == FOUND
 
 
+@pytest.mark.cpu
+def test_a_newer_gpu_is_imitated_if_the_program_needs_it(run, nvcc):
+    outcome = run(nvcc(PAINT, *LINES, "-arch=sm_120"), "128")
+    assert (outcome.places(), outcome.summary["gpu"]) == (FOUND, "sm_120")
+
+
 def test_program_without_cuda_is_not_called_checked(run):
     outcome = run("echo", "ok")
     outcome.assert_clean()
     assert "never started CUDA" in outcome.stderr
 
 
-def test_dashes_are_optional_and_the_device_is_named(cuwhy, paint, tmp_path):
+def test_dashes_are_optional_and_the_device_is_named(cuwhy, tmp_path):
     environment = os.environ | {"CUDA_VISIBLE_DEVICES": "-1", "XDG_CACHE_HOME": str(tmp_path)}
     done = subprocess.run([cuwhy, "run", "echo", "--json"], capture_output=True, text=True, env=environment, check=True)
     assert done.stdout == "--json\n"
