@@ -43,8 +43,10 @@ bool find_bounds(LaunchRecord& record) {
   for (const gpu::LoweredKernel::Pointer& pointer : record.checked->layout->pointers) {
     const uint64_t value = record.word_at(pointer.parameter, pointer.offset);
     auto [allocation, bounds] = allocations().bounds_of(value);
-    if (!allocation && (allocation = ask_driver_about(value)))
-      bounds = {static_cast<int64_t>(allocation->address), static_cast<int64_t>(allocation->end())};
+    if (!allocation) {
+      allocation = ask_driver_about(value);
+      if (allocation) bounds = {static_cast<int64_t>(allocation->address), static_cast<int64_t>(allocation->end())};
+    }
     if (value % pointer.alignment != 0) bounds = {gpu::unknown_low, gpu::unknown_high};
     all_found &= bounds.high != gpu::unknown_high;
     record.pointers.push_back({{pointer.parameter, pointer.offset, record.parameters()[pointer.parameter].size > 8},

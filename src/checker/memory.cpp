@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <cinttypes>
+#include <charconv>
 
 #include "checker/context.h"
 #include "checker/failures.h"
@@ -230,9 +230,11 @@ void note_refused_free(uint64_t address, int status) {
 std::string host_region_at(uint64_t address) {
   const std::string maps = read_file("/proc/self/maps").value_or("");
   for (const std::string_view line : split(maps, '\n')) {
-    char* rest = nullptr;
-    const uint64_t start = strtoull(line.data(), &rest, 16);
-    if (line.empty() || address < start || address >= strtoull(rest + 1, &rest, 16)) continue;
+    uint64_t start = 0, end = 0;
+    if (line.empty()) continue;
+    const char* rest =
+        std::from_chars(std::from_chars(line.begin(), line.end(), start, 16).ptr + 1, line.end(), end, 16).ptr;
+    if (address < start || address >= end) continue;
     const std::string_view name = line.substr(std::min(line.find_first_of("/["), line.size()));
     if (rest[1] != 'r' || name.starts_with("/dev/") || name.starts_with("/memfd:cuwhy")) return "";
     if (name == "[stack]") return "the stack";

@@ -1,6 +1,7 @@
 #include "gpu/lower.h"
 
 #include <algorithm>
+#include <charconv>
 
 #include "gpu/abi.h"
 #include "gpu/function_writer.h"
@@ -155,7 +156,9 @@ class ModuleWriter {
   uint32_t target_sm() const {
     const auto name =
         std::ranges::find_if(module_.targets, [](std::string_view word) { return word.starts_with("sm_"); });
-    return name == module_.targets.end() ? 0 : std::atoi(std::string(name->substr(3)).c_str());
+    uint32_t sm = 0;
+    if (name != module_.targets.end()) std::from_chars(name->begin() + 3, name->end(), sm);
+    return sm;
   }
 
   void write_header() {
