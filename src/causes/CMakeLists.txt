@@ -1,6 +1,7 @@
 cuwhy_library(causes
   SOURCES
     access_findings.cpp
+    bounds_causes.cpp
     findings.cpp
     library_findings.cpp
     places.cpp

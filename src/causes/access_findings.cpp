@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "causes/bounds_causes.h"
 #include "causes/wording.h"
 #include "facts/foreign.h"
 #include "support/text.h"
@@ -193,19 +194,7 @@ class Wording {
       Finding unused;
       note("on a bare GPU they could land unnoticed in " + array_phrase(places_, *fault_.victim, unused));
     }
-    if (array.memory == Memory::dynamic_shared) {
-      finding_.help = fmt::format(
-          "pass the array's size in bytes as the launch's third value: <<<grid, block, bytes>>>; this launch needs at "
-          "least {}",
-          grouped(end));
-      if (array.size == 0)
-        finding_.cause = {"no-dynamic-shared",
-                          "the array is `extern __shared__`, and the launch asks for no dynamic shared memory"};
-    } else {
-      finding_.help =
-          before ? "keep the index from going negative: check the guard, and any 32-bit arithmetic that can overflow"
-                 : "keep the index below the array's length, or make the array larger";
-    }
+    explain_out_of_bounds(fault_, finding_);
   }
 
   void misaligned() {

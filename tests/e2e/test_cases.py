@@ -42,4 +42,7 @@ def test_faulty_version_is_found(run, nvcc, case):
     marked = {number for number, line in enumerate(case.read_text().splitlines(), 1) if "<- here" in line}
     assert any(kind in header(case, "Expect") and line in marked for kind, line in outcome.places()), outcome.stderr
     assert len(outcome.findings) <= 4, outcome.stderr
+    causes = {finding["cause"]["kind"] for finding in outcome.findings if "cause" in finding}
+    assert causes <= set(header(case, "Cause")), outcome.stderr
+    assert bool(causes) == bool(header(case, "Cause")), outcome.stderr
     assert (outcome.status == 0) == (header(case, "Expect") == ["leak"])
