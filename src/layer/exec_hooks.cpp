@@ -64,7 +64,7 @@ int with_our_environment(Strings given, Start start) {
   const size_t length = preload.size() + strlen(libraries) + strlen(their_libraries) + 2;
   *next = static_cast<char*>(alloca(length));
   const bool has_ours = strstr(their_libraries, libraries) != nullptr;
-  snprintf(*next++, length, "%s%s%s%s", preload.data(), their_libraries, has_ours || their_libraries[0] == 0 ? "" : ":",
+  snprintf(*next++, length, "LD_PRELOAD=%s%s%s", their_libraries, has_ours || their_libraries[0] == 0 ? "" : ":",
            has_ours ? "" : libraries);
   for (size_t index = 0; index < count; index++) {
     bool is_replaced = std::string_view(given[index]).starts_with(preload);

@@ -134,8 +134,8 @@ Source argument_bounds(FunctionPlan& caller, StatementIndex call, const Origin& 
   if (parameter.index >= arguments.size()) return {};
   const Operand& argument = arguments[parameter.index];
   if (argument.kind != Operand::Kind::local) return bounds_to_pass(caller, argument);
-  for (StatementIndex at = call;
-       at-- > 0 && !std::holds_alternative<ptx::DefineLabel>(caller.function.body[at].what);) {
+  for (StatementIndex at = call; at-- > 0;) {
+    if (std::holds_alternative<ptx::DefineLabel>(caller.function.body[at].what)) break;
     const Instruction* instruction = instruction_in(caller.function.body[at]);
     if (!instruction) continue;
     if (instruction->form->opcode == Opcode::call) break;

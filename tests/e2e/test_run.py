@@ -234,7 +234,9 @@ def test_beside_cublas(run, nvcc):
 def test_pytorch_training(run):
     pytest.importorskip("torch")
     script = PROGRAMS / "training_step.py"
-    *losses, kernels, _ = subprocess.check_output([sys.executable, script, "--count"], text=True).splitlines()
+    *losses, kernels, _ = subprocess.check_output(
+        [sys.executable, script, "--count"], text=True, timeout=300
+    ).splitlines()
     outcome = run(sys.executable, script)
     outcome.assert_clean()
     assert outcome.stdout.splitlines()[:-1] == losses
