@@ -80,6 +80,7 @@ def test_threads_wait_for_each_other_and_call_functions(run, build, flags):
     assert outcome.stdout == " 1.50|text|-1099511627776|c|%|00ff\nok\n"
 
 
+@pytest.mark.cpu
 @pytest.mark.parametrize("flags", [(), ("--default-stream", "per-thread")], ids=str)
 def test_streams_graphs_symbols_and_memory(run, build, flags):
     run(build("host_side.cu", "-lcuda", *flags)).assert_clean()
