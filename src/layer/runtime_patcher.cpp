@@ -77,6 +77,19 @@ std::vector<EntryPoint> entry_points(const image::Elf& file, uintptr_t bias) {
   return {};
 }
 
+// CUDA 13 gave the plain names to what CUDA 12 calls _v2, so CUDA 12's plain ones would be misread.
+bool has_newer_version(std::string_view name, const std::vector<EntryPoint>& functions) {
+  const std::string_view suffix = name.ends_with("_ptsz") ? "_ptsz" : "";
+  const std::string newer = fmt::format("{}_v2{}", name.substr(0, name.size() - suffix.size()), suffix);
+  return std::ranges::find(functions, newer, &EntryPoint::name) != functions.end();
+}
+
+int refuse_old_call() {
+  facts::report_obstacle("the CPU device does not support this call with the arguments that it had before CUDA 13",
+                         "build with CUDA 13, or use --device gpu");
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
 bool has_hidden_runtime(const image::Elf& file) {
   const image::Elf::Section* imports = file.find_section(".dynstr");
   return file.find_section(".nvFatBinSegment") &&
@@ -107,7 +120,9 @@ void patch(const Object& object) {
   }
   const bool redirects = is_cpu_device() && !is_our_runtime(object);
   for (const EntryPoint& function : functions) {
-    if (const void* ours = redirects ? dlsym(our_runtime(), function.name.c_str()) : nullptr) {
+    if (redirects && has_newer_version(function.name, functions)) {
+      detours.replace(function.address, reinterpret_cast<const void*>(&refuse_old_call));
+    } else if (const void* ours = redirects ? dlsym(our_runtime(), function.name.c_str()) : nullptr) {
       detours.replace(function.address, ours);
     } else if (const void* observer = redirects ? nullptr : observer_of(function.name)) {
       detours.intercept(function.address, observer);

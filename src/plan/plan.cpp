@@ -13,6 +13,9 @@ using ptx::Opcode;
 using ptx::Operand;
 using ptx::Space;
 
+// Matrix loads cannot share a test, and ptxas takes minutes over a function with thousands of them.
+constexpr size_t most_warp_tests = 256;
+
 std::optional<NamedArray> named_array(const Origin& origin) {
   if (origin.kind != Origin::Kind::variable) return std::nullopt;
   const ptx::Variable& variable = *origin.variable;
@@ -35,11 +38,23 @@ class AccessFinder {
         alignments_(module, function.function, function.origins) {}
 
   void run() {
+    std::vector<std::pair<StatementIndex, Access>> found;
+    size_t by_whole_warps = 0;
     for_each_instruction(function_.function, [&](StatementIndex at, const Instruction& instruction) {
       if (has_untested_access(function_.function, instruction))
         plan_.untested.emplace(name_of(instruction.form->opcode));
-      for (const Access& access : accesses_of(function_.function, instruction)) add(at, access);
+      for (const Access& access : accesses_of(function_.function, instruction)) {
+        found.emplace_back(at, access);
+        by_whole_warps += access.warp_lanes != 0;
+      }
     });
+    for (const auto& [at, access] : found) {
+      if (access.warp_lanes != 0 && by_whole_warps > most_warp_tests) {
+        plan_.untested.emplace(name_of(instruction_in(function_.function.body[at])->form->opcode));
+      } else {
+        add(at, access);
+      }
+    }
   }
 
  private:
