@@ -14,7 +14,7 @@ FOLDER = pathlib.Path(__file__).resolve().parent / "cpu_device"
 ROOT = FOLDER.parents[2]
 sys.path.insert(0, str(FOLDER))
 
-import differential  # noqa: E402
+import gpu_answers  # noqa: E402
 import instruction_forms  # noqa: E402
 
 RECORDED = json.loads(lzma.decompress((FOLDER / "instructions.json.xz").read_bytes()))
@@ -49,11 +49,11 @@ def unchecked(driver, build, tmp_path):
 
 def test_instructions_give_the_answers_of_a_gpu(driver):
     def agrees(form, answer):
-        if differential.is_approximate(form):
-            return not differential.outside_bound(form, answer, RECORDED[form])
-        return differential.summary(form, answer) == RECORDED[form]
+        if gpu_answers.is_approximate(form):
+            return not gpu_answers.outside_bound(form, answer, RECORDED[form])
+        return gpu_answers.summary(form, answer) == RECORDED[form]
 
-    answers = differential.Device(driver).run(list(RECORDED))
+    answers = gpu_answers.Device(driver).run(list(RECORDED))
     assert [form for form, answer in answers.items() if not agrees(form, answer)] == []
 
 

@@ -1,6 +1,6 @@
 """Runs instruction forms on edge and random operands, through whichever driver is named.
 
-On a real GPU, `python3 differential.py FOLDER` records the answers that the tests replay.
+On a real GPU, `python3 gpu_answers.py FOLDER` records the answers that the tests replay.
 """
 
 import base64
