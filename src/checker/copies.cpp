@@ -63,9 +63,10 @@ CUresult transfer(Work::Kind kind, Extent to, Extent from, const std::function<C
   return status;
 }
 
-void note_refused_transfer(Work::Kind kind, uint64_t to, uint64_t from, int status) {
-  if (status == CUDA_ERROR_INVALID_VALUE) report_either_side({to, to != 0}, {from, from != 0}, true);
-  note_work(status, {kind, to, from});
+void note_refused_transfer(Work::Kind kind, Extent to, Extent from, int status) {
+  collect_faults();
+  if (!is_fatal(status)) report_either_side(to, from, true);
+  note_work(status, {kind, to.address, from.address});
 }
 
 }  // namespace cuwhy::checker

@@ -39,7 +39,7 @@ std::pair<Extent, Extent> extents_of(const Copy& copy) {
 // Our padding and quarantine would let through what the driver refuses bare, so this refuses it in the driver's place.
 CUresult transfer(Work::Kind kind, Extent to, Extent from, const std::function<CUresult()>& call);
 
-// For a copy or set that the runtime answered without the driver. Its extents are unknown.
-void note_refused_transfer(Work::Kind kind, uint64_t to, uint64_t from, int status);
+// For a copy or set that the runtime answered without the driver. Only the first byte of each side is known.
+void note_refused_transfer(Work::Kind kind, Extent to, Extent from, int status);
 
 }  // namespace cuwhy::checker

@@ -25,6 +25,7 @@ struct FailedOutput {
   const void* output;
   uint64_t value, bytes;
   uint64_t provisional_fact;
+  bool is_reported;
 };
 
 struct FailedWork {
@@ -128,11 +129,23 @@ bool blame_failed_call(uint64_t value, Call user) {
                !candidate.call.is_vendors();
       });
   if (failed == failures.outputs.rend()) return false;
+  if (std::exchange(failed->is_reported, true)) return checks().calls;
   withdraw(std::exchange(failed->provisional_fact, 0));
   facts::CallFault fault = unchecked_status(*failed, "the program went on to use its result");
   fault.consequence = user.as_fact();
   report(std::move(fault));
   return checks().calls;
+}
+
+std::vector<uint64_t> failed_texture_objects() {
+  std::vector<uint64_t> handles;
+  if (!any_failure) return handles;
+  Failures& failures = forever<Failures>();
+  const std::lock_guard lock(failures.mutex);
+  for (const FailedOutput& failed : failures.outputs)
+    if (!failed.is_reported && std::string_view(failed.call.api).find("Object") != std::string_view::npos)
+      handles.push_back(failed.value);
+  return handles;
 }
 
 void note_work(int status, const Work& work) {

@@ -12,6 +12,9 @@ void note_output(int status, const void* output, uint64_t bytes = 0, bool host_w
 // If `value` is, or points into, what a failed call left in its output: reports that call, and gives true.
 bool blame_failed_call(uint64_t value, Call user = this_call());
 
+// What failed calls left in place of texture and surface objects. A kernel that uses one need not fault.
+std::vector<uint64_t> failed_texture_objects();
+
 // A launch, copy or set, by what tells a second attempt at it from other work.
 struct Work {
   enum class Kind { launch, copy, set };

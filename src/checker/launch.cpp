@@ -98,6 +98,15 @@ void explain_failure(const Kernel* kernel, CUfunction function, const Shape& sha
                      .finding = kernel && !is_fatal(status) ? report_broken_limit(kernel, shape, status) : 0});
 }
 
+// Only by the parameter's type can such a handle, which is often 0, be told from a number.
+void blame_failed_objects(const LaunchRecord& record) {
+  for (const uint64_t handle : failed_texture_objects()) {
+    const std::vector<std::string> types = parameter_types(record.kernel->name);
+    for (uint32_t index = 0; index < types.size() && types.size() == record.parameters().size(); index++)
+      if (types[index] == "unsigned long long" && record.word_at(index, 0) == handle) blame_failed_call(handle);
+  }
+}
+
 // Without a stream, the launch goes into a graph.
 CUresult dispatch(CUfunction function, const Shape& shape, Arguments arguments, std::optional<CUstream> stream,
                   const Send& send, LaunchRef& sent) {
@@ -147,6 +156,7 @@ CUresult launch(CUfunction function, const Shape& shape, Arguments arguments, CU
       dispatch(function, shape, arguments, captured ? std::nullopt : std::optional(stream), send, record);
   if (status != CUDA_SUCCESS) return status;
   note_work(status, {Work::Kind::launch, reinterpret_cast<uint64_t>(function)});
+  blame_failed_objects(*record);
   if (captured) return status;
   facts::counters().launches++;
   if (!record->checked) facts::counters().unchecked_launches++;

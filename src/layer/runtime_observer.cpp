@@ -45,6 +45,8 @@ constexpr std::array observed = std::to_array<Observed>({
     {"cudaMallocMipmappedArray", Role::allocates, 0},
     {"cudaGetSymbolAddress", Role::allocates, 0},
     {"cudaHostGetDevicePointer", Role::allocates, 0},
+    {"cudaCreateTextureObject", Role::allocates, 0},
+    {"cudaCreateSurfaceObject", Role::allocates, 0},
     {"cudaMallocManaged", Role::allocates_host, 0, 1},
     {"cudaMallocHost", Role::allocates_host, 0, 1},
     {"cudaHostAlloc", Role::allocates_host, 0, 1},
@@ -121,10 +123,11 @@ void after(const Observed& function, const Words& words, int status) {
   if (status != 0 && function.role != Role::names_error && function.role != Role::gives_error)
     checker::note_failure_underneath(status);
   if (status == 0 || checker::is_failure_handled()) return;
+  const checker::Extent to = {first, function.first != none}, from = {second, function.second != none};
   switch (function.role) {
     case Role::frees: checker::note_refused_free(words[0], status); break;
-    case Role::copies: checker::note_refused_transfer(Kind::copy, first, second, status); break;
-    case Role::sets: checker::note_refused_transfer(Kind::set, first, 0, status); break;
+    case Role::copies: checker::note_refused_transfer(Kind::copy, to, from, status); break;
+    case Role::sets: checker::note_refused_transfer(Kind::set, to, from, status); break;
     case Role::launches: checker::note_refused_launch(shape_in(words), status); break;
     case Role::launches_otherwise: checker::note_refused_launch(std::nullopt, status); break;
     default: break;

@@ -310,6 +310,21 @@ SCENARIO(allocation_retried) {
   return (read(values) == 1) & (cudaFree(values) == cudaSuccess);
 }
 
+__global__ void fetch(cudaTextureObject_t texture, int* out, bool wanted) {
+  *out = wanted ? tex1Dfetch<int>(texture, 3) : 0;
+}
+
+SCENARIO(texture_not_made) {
+  const Counting<int> values(32), out(1);
+  cudaResourceDesc resource = {cudaResourceTypeLinear};
+  resource.res.linear = {values.data + faulty, cudaCreateChannelDesc<int>(), 64};
+  const cudaTextureDesc sampling = {};
+  cudaTextureObject_t texture = 0;
+  cudaCreateTextureObject(&texture, &resource, &sampling, nullptr);  // <- texture_not_made api-error
+  fetch<<<1, 1>>>(texture, out.data, !faulty);
+  return out[0] == 3;
+}
+
 SCENARIO(probing_is_no_fault) {
   int* values = nullptr;
   cudaPointerAttributes attributes = {};

@@ -6,5 +6,5 @@ extern "C" __global__ void scale(int* values) {
 }
 
 extern "C" __global__ void clear(int* values) {
-  values[threadIdx.x] = 0;
+  values[threadIdx.x] = 0;  // a test expects this on line 9
 }
