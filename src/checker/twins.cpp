@@ -134,8 +134,11 @@ Result<std::shared_ptr<Twin>> build(Image& image, Context& context, gpu::Request
   Result<gpu::Lowered> lowered = lowered_for(image, request);
   if (!lowered) return failure(lowered.error());
   const Result<CUmodule> module = load(std::exchange(lowered->ptx, {}));
-  // A full constant bank has no room for our few words.
-  if (!module && !lowered->copied_constants.empty()) return build(image, context, {request.kernels, true});
+  // Both are safer and slower. A full constant bank has no room for our few words.
+  if (!module && !request.standard_calls) {
+    request.standard_calls = request.constants_by_address = true;
+    return build(image, context, request);
+  }
   if (!module) return failure(module.error());
 
   auto twin = std::make_shared<Twin>();

@@ -36,8 +36,8 @@ std::string digest(std::string_view bytes) {
 }
 
 std::string Cache::path_of(const std::string& ptx_digest, const Request& request) const {
-  std::string key =
-      fmt::format("{} {} {} {}", build_, ptx_digest, request.constants_by_address, request.newest_version);
+  std::string key = fmt::format("{} {} {} {} {}", build_, ptx_digest, request.constants_by_address,
+                                request.standard_calls, request.newest_version);
   for (const Request::Kernel& kernel : request.kernels)
     key += fmt::format(" {} {}", kernel.name, kernel.most_registers);
   return folder_ + "/" + digest(key);

@@ -210,9 +210,9 @@ class ModuleWriter {
       if (routine.has_body && (uses_malloc_ || routine.name != "cuwhy_malloc"))
         ptx::Printer{lowered_.ptx}.function(routine);
     }
-    // With their addresses taken, the routines save registers as any function must. Left to share them out between
-    // caller and routine, ptxas runs out of predicates in kernels such as CUB's radix sort.
-    lowered_.ptx += ".visible .global .u64 cuwhy_routines[2] = {cuwhy_admit, cuwhy_find};\n";
+    // Taking their addresses is what binds them to the convention.
+    if (request_.standard_calls)
+      lowered_.ptx += ".visible .global .u64 cuwhy_routines[2] = {cuwhy_admit, cuwhy_find};\n";
   }
 
   const ptx::Module& module_;

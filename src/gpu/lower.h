@@ -21,6 +21,10 @@ struct Request {
 
   // Machine code from a newer toolkit runs on this driver, but its PTX would be refused for its version alone.
   uint32_t newest_version = ~0U;
+
+  // ptxas shares registers out between a kernel and the routines, and in a few kernels, such as CUB's radix sort, then
+  // runs out of predicates. This makes the routines save what they use, as any function must.
+  bool standard_calls = false;
 };
 
 struct LoweredKernel {
