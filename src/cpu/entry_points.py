@@ -46,7 +46,9 @@ def export(name: str, result: str, model: str, count: int, body: str) -> str:
     parameters = ", ".join(f"ParameterOf<decltype({model}), {index}> a{index}" for index in range(count))
     statement = body.replace("{}", ", ".join(f"a{index}" for index in range(count)))
     head = f"{result} exported_{name}({parameters})"
-    return f'[[gnu::visibility("default")]] {head} __asm__("{name}");\n{head} {{ {statement} }}'
+    # The checking layer writes a jump over some of the runtime's entry points.
+    room = ", gnu::patchable_function_entry(16)" if result == "cudaError_t" else ""
+    return f'[[gnu::visibility("default"){room}]] {head} __asm__("{name}");\n{head} {{ {statement} }}'
 
 
 def exported_function(name: str, sources: Sources, declared: dict[str, str], runtime: bool) -> str:

@@ -13,7 +13,8 @@
 #include <type_traits>
 
 // For the few entry points that do not return a status.
-#define CUWHY_EXPORT extern "C" [[gnu::visibility("default")]]
+// The checking layer writes a jump over some of the entry points.
+#define CUWHY_EXPORT extern "C" [[gnu::visibility("default"), gnu::patchable_function_entry(16)]]
 
 namespace cuwhy::cudart {
 
