@@ -21,6 +21,7 @@ cuwhy_library(checker
     refused_loads.cpp
     sampler.cpp
     stalls.cpp
+    transfers.cpp
     twins.cpp
     unchecked.cpp
   USES cuwhy_gpu cuwhy_image cuwhy_ptx_validate cuwhy_target cuda_headers)

@@ -41,6 +41,15 @@ std::string place_of(const facts::CallFault& fault) {
   return place;
 }
 
+bool is_checked(std::string_view kind) {
+  if (kind == "stream-race") return checks().streams;
+  if (kind == "data-race") return checks().races;
+  if (kind.starts_with("uninitialized")) return checks().init;
+  const bool is_about_memory =
+      kind == "use-after-free" || kind == "invalid-free" || kind.find("pointer") != std::string_view::npos;
+  return is_about_memory ? checks().memory : checks().calls;
+}
+
 }  // namespace
 
 bool Call::is_vendors() const { return !stack || facts::is_vendor_call(*stack); }
@@ -81,15 +90,13 @@ const Checks& checks() {
     const char* list = getenv(facts::checks_variable);
     if (!list) return Checks{};
     const auto has = [names = split(list, ',')](std::string_view name) { return std::ranges::count(names, name) != 0; };
-    return Checks{has("memory"), has("calls")};
+    return Checks{has("memory"), has("calls"), has("sync"), has("init"), has("races"), has("streams")};
   }();
   return chosen;
 }
 
 uint64_t report(facts::CallFault fault) {
-  const bool is_about_memory =
-      fault.kind == "use-after-free" || fault.kind == "invalid-free" || fault.kind.find("pointer") != std::string::npos;
-  if (!(is_about_memory ? checks().memory : checks().calls)) return 0;
+  if (!is_checked(fault.kind)) return 0;
   Reported& reported = forever<Reported>();
   const std::lock_guard lock(reported.mutex);
   const auto [entry, is_first] = reported.by_place.try_emplace(place_of(fault));

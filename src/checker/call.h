@@ -48,7 +48,7 @@ bool is_failure_handled();
 
 // Which of the checks that --check names are on.
 struct Checks {
-  bool memory = true, calls = true;
+  bool memory = true, calls = true, sync = true, init = true, races = true, streams = true;
 };
 const Checks& checks();
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "checker/allocations.h"
 #include "checker/context.h"
 #include "checker/stalls.h"
@@ -12,7 +14,10 @@ namespace cuwhy::checker {
 namespace {
 
 // Whether this side is at fault. Before the driver has refused, only what it can no longer see for itself counts.
-bool report_side(Extent extent, const char* verb, bool refused) {
+bool report_side(const Region& region, const char* verb, bool refused) {
+  const struct {
+    uint64_t address, bytes;
+  } extent = {region.address, region.is_memory() ? region.span() : 0};
   const AllocationRef owner = extent.bytes != 0 ? allocations().find(extent.address) : nullptr;
   if (!owner) return refused && extent.bytes != 0 && blame_failed_call(extent.address);
   const uint64_t room = owner->end() - std::min(owner->end(), extent.address);
@@ -39,34 +44,44 @@ bool report_side(Extent extent, const char* verb, bool refused) {
   return true;
 }
 
-bool report_either_side(Extent to, Extent from, bool refused) {
-  const bool found = report_side(to, "writes", refused) || report_side(from, "reads", refused);
+bool report_either_side(const Transfer& transfer, bool refused) {
+  const bool found = report_side(transfer.to, "writes", refused) || report_side(transfer.from, "reads", refused);
   if (found) mark_failure_handled();
   return found;
 }
 
-}  // namespace
-
-Extent rows_at(uint64_t address, uint64_t pitch, uint64_t row_bytes, uint64_t rows) {
-  return {address, rows == 0 || row_bytes == 0 ? 0 : (rows - 1) * pitch + row_bytes};
+Work work_of(const Transfer& transfer) {
+  return {transfer.kind == Transfer::Kind::copy ? Work::Kind::copy : Work::Kind::set, transfer.to.address,
+          transfer.from.address};
 }
 
-CUresult transfer(Work::Kind kind, Extent to, Extent from, const std::function<CUresult()>& call) {
-  if (report_either_side(to, from, false)) return CUDA_ERROR_INVALID_VALUE;
+}  // namespace
+
+void before_transfer(const Transfer& transfer) {
+  if (transfer.to.is_memory()) note_write_through(allocations().find(transfer.to.address).get());
+}
+
+CUresult transfer(std::span<const Transfer> transfers, const std::function<CUresult()>& call) {
+  if (transfers.empty()) return call();
+  for (const Transfer& each : transfers)
+    if (report_either_side(each, false)) return CUDA_ERROR_INVALID_VALUE;
+  const Transfer& first = transfers.front();
+  if (!is_capturing(first.stream)) std::ranges::for_each(transfers, before_transfer);
   const CUresult status = call();
-  note_write_through(allocations().find(to.address).get());
-  if (kind == Work::Kind::copy && std::string_view(api_in_progress()).find("Async") == std::string_view::npos)
-    note_wait(status);
+  // Another thread's launch may have refreshed its constants in between.
+  for (const Transfer& each : transfers) note_write_through(allocations().find(each.to.address).get());
+  if (first.kind == Transfer::Kind::copy && first.is_blocking) note_wait(status);
   collect_faults();
-  if (status == CUDA_ERROR_INVALID_VALUE) report_either_side(to, from, true);
-  note_work(status, {kind, to.address, from.address});
+  if (status == CUDA_ERROR_INVALID_VALUE)
+    std::ranges::find_if(transfers, [](const Transfer& each) { return report_either_side(each, true); });
+  note_work(status, work_of(first));
   return status;
 }
 
-void note_refused_transfer(Work::Kind kind, Extent to, Extent from, int status) {
+void note_refused_transfer(const Transfer& transfer, int status) {
   collect_faults();
-  if (!is_fatal(status)) report_either_side(to, from, true);
-  note_work(status, {kind, to.address, from.address});
+  if (!is_fatal(status)) report_either_side(transfer, true);
+  note_work(status, work_of(transfer));
 }
 
 }  // namespace cuwhy::checker

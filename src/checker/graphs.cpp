@@ -2,9 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
-#include "checker/failures.h"
+#include "checker/copies.h"
 #include "facts/channel.h"
 #include "support/forever.h"
 #include "support/text.h"
@@ -19,6 +20,7 @@ struct KernelNode {
 
 struct Executable {
   std::map<CUgraphNode, KernelNode> kernels;
+  std::vector<std::pair<CUgraphNode, Transfer>> transfers;  // each after those that it depends on
   std::set<CUgraphNode> disabled;
   uint64_t allocations_version = 0;  // when its arguments were last found alive
   uint64_t launches = 0, unchecked_launches = 0;
@@ -45,16 +47,63 @@ KernelNode read_kernel_node(CUgraphNode node) {
   return {true, find_launch(header->serial)};
 }
 
-void read_graph(CUgraph graph, const Graphs& graphs, Executable& into) {
+std::vector<Transfer> read_transfers(CUgraphNode node, CUgraphNodeType type) {
+  if (CUDA_MEMCPY3D copy = {};
+      type == CU_GRAPH_NODE_TYPE_MEMCPY && DRIVER(cuGraphMemcpyNodeGetParams)(node, &copy) == CUDA_SUCCESS)
+    return {transfer_of(copy)};
+  if (CUDA_MEMSET_NODE_PARAMS set = {};
+      type == CU_GRAPH_NODE_TYPE_MEMSET && DRIVER(cuGraphMemsetNodeGetParams)(node, &set) == CUDA_SUCCESS)
+    return {transfer_of(set)};
+  if (CUDA_BATCH_MEM_OP_NODE_PARAMS batch = {};
+      type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP && DRIVER(cuGraphBatchMemOpNodeGetParams)(node, &batch) == CUDA_SUCCESS)
+    return writes_among(batch.paramArray, batch.count);
+  return {};
+}
+
+std::vector<CUgraphNode> dependencies_of(CUgraphNode node) {
+  size_t count = 0;
+  std::vector<CUgraphNode> nodes;
+  if (DRIVER(cuGraphNodeGetDependencies_v2)(node, nullptr, nullptr, &count) == CUDA_SUCCESS) {
+    nodes.resize(count);
+    std::vector<CUgraphEdgeData> edges(count);
+    if (count != 0) DRIVER(cuGraphNodeGetDependencies_v2)(node, nodes.data(), edges.data(), &count);
+    return nodes;
+  }
+  // Before CUDA 12.3.
+  static const auto older = driver_function("cuGraphNodeGetDependencies",
+                                            static_cast<CUresult (*)(CUgraphNode, CUgraphNode*, size_t*)>(nullptr));
+  older(node, nullptr, &count);
+  nodes.resize(count);
+  if (count != 0) older(node, nodes.data(), &count);
+  return nodes;
+}
+
+// Each node after those that it depends on.
+std::vector<CUgraphNode> in_order(CUgraph graph) {
   size_t count = 0;
   DRIVER(cuGraphGetNodes)(graph, nullptr, &count);
-  std::vector<CUgraphNode> nodes(count);
+  std::vector<CUgraphNode> nodes(count), ordered;
   if (count != 0) DRIVER(cuGraphGetNodes)(graph, nodes.data(), &count);
+  std::map<CUgraphNode, size_t> waits_for;
+  std::map<CUgraphNode, std::vector<CUgraphNode>> dependents;
   for (CUgraphNode node : nodes) {
+    const std::vector<CUgraphNode> dependencies = dependencies_of(node);
+    for (CUgraphNode dependency : dependencies) dependents[dependency].push_back(node);
+    if ((waits_for[node] = dependencies.size()) == 0) ordered.push_back(node);
+  }
+  for (size_t next = 0; next < ordered.size(); next++)
+    for (CUgraphNode dependent : dependents[ordered[next]])
+      if (--waits_for[dependent] == 0) ordered.push_back(dependent);
+  return ordered;
+}
+
+void read_graph(CUgraph graph, const Graphs& graphs, Executable& into) {
+  for (CUgraphNode node : in_order(graph)) {
     CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
     CUgraph child = nullptr;
     DRIVER(cuGraphNodeGetType)(node, &type);
     if (type == CU_GRAPH_NODE_TYPE_KERNEL) into.kernels[node] = read_kernel_node(node);
+    for (const Transfer& transfer : read_transfers(node, type)) into.transfers.emplace_back(node, transfer);
     if (type == CU_GRAPH_NODE_TYPE_GRAPH && DRIVER(cuGraphChildGraphNodeGetGraph)(node, &child) == CUDA_SUCCESS)
       read_graph(child, graphs, into);
     if (type == CU_GRAPH_NODE_TYPE_CONDITIONAL && graphs.conditional_bodies.contains(node))
@@ -107,6 +156,7 @@ void change(CUgraphExec executable, Change apply) {
 void note_graph(CUgraphExec executable, CUgraph graph) {
   change(executable, [&](Executable& known) {
     known.kernels.clear();
+    known.transfers.clear();
     read_graph(graph, forever<Graphs>(), known);
   });
 }
@@ -119,6 +169,13 @@ void note_graph_node(CUgraphExec executable, CUgraphNode node, LaunchRef record)
     } else {
       for (auto& [other, kernel] : known.kernels) kernel.record = nullptr;
     }
+  });
+}
+
+void note_graph_node(CUgraphExec executable, CUgraphNode node, const Transfer& transfer) {
+  change(executable, [&](Executable& known) {
+    const auto found = std::ranges::find(known.transfers, node, &std::pair<CUgraphNode, Transfer>::first);
+    (found != known.transfers.end() ? *found : known.transfers.emplace_back()) = {node, transfer};
   });
 }
 
@@ -139,13 +196,16 @@ void forget_graph(CUgraphExec executable) {
   graphs.executables.erase(executable);
 }
 
-CUresult launch_graph(CUgraphExec executable, const std::function<CUresult()>& call) {
+CUresult launch_graph(CUgraphExec executable, CUstream stream, const std::function<CUresult()>& call) {
+  std::vector<Transfer> transfers;
   uint64_t launches = 0, unchecked_launches = 0;
   {
     Graphs& graphs = forever<Graphs>();
     const std::lock_guard lock(graphs.mutex);
     if (const auto known = graphs.executables.find(executable); known != graphs.executables.end()) {
       review(known->second);
+      for (const auto& [node, transfer] : known->second.transfers)
+        if (!known->second.disabled.contains(node)) transfers.push_back(transfer);
       launches = known->second.launches;
       unchecked_launches = known->second.unchecked_launches;
     }
@@ -153,6 +213,11 @@ CUresult launch_graph(CUgraphExec executable, const std::function<CUresult()>& c
   if (launches != unchecked_launches)
     for (const auto& context : all_contexts())
       if (context->has_state()) context->publish_table();
+  for (Transfer& transfer : transfers) {
+    transfer.stream = stream;
+    transfer.is_graph_node = true;
+    before_transfer(transfer);
+  }
   const CUresult status = call();
   note_constants_changed();
   note_work(status, {Work::Kind::launch, reinterpret_cast<uint64_t>(executable)});

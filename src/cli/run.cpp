@@ -27,32 +27,23 @@ struct Options {
 
 struct Check {
   std::string_view name;
-  bool is_fast, exists;
+  bool is_fast;
 };
-constexpr std::array all_checks = {Check{"memory", true, true},  Check{"calls", true, true},
-                                   Check{"sync", true, false},   Check{"init", false, false},
-                                   Check{"races", false, false}, Check{"streams", false, false}};
+constexpr std::array all_checks = {Check{"memory", true}, Check{"calls", true},  Check{"sync", true},
+                                   Check{"init", false},  Check{"races", false}, Check{"streams", false}};
 
-struct Checks {
-  std::vector<std::string_view> on, missing;
-};
+using Checks = std::vector<std::string_view>;
 
 run::Outcome<Checks> choose_checks(const std::string& list) {
   const std::vector<std::string_view> words = split(list, ',');
-  for (const std::string_view word : words) {
-    const auto* const check = std::ranges::find(all_checks, word, &Check::name);
-    if (word != "all" && word != "fast" && (check == all_checks.end() || !check->exists))
-      return run::obstacle(
-          fmt::format(fmt::runtime(check == all_checks.end() ? "there is no check `{}`"
-                                                             : "this version of cuwhy does not have the check `{}`"),
-                      word),
-          "give --check all, fast, or a list of memory and calls");
-  }
+  for (const std::string_view word : words)
+    if (word != "all" && word != "fast" && std::ranges::count(all_checks, word, &Check::name) == 0)
+      return run::obstacle(fmt::format("there is no check `{}`", word),
+                           "give --check all, fast, or a list of memory, calls, sync, init, races and streams");
   const auto has = [&](std::string_view word) { return std::ranges::count(words, word) != 0; };
   Checks checks;
   for (const Check& check : all_checks)
-    if (has("all") || (has("fast") && check.is_fast) || has(check.name))
-      (check.exists ? checks.on : checks.missing).push_back(check.name);
+    if (has("all") || (has("fast") && check.is_fast) || has(check.name)) checks.push_back(check.name);
   return checks;
 }
 
@@ -92,7 +83,7 @@ run::Outcome<void> execute(const Options& options, Run& run) {
   if (!ready) return ready;
 
   const run::Folder folder(run.device);
-  const auto environment = folder.environment(fmt::format("{}", fmt::join(run.checks.on, ",")));
+  const auto environment = folder.environment(fmt::format("{}", fmt::join(run.checks, ",")));
   return run::run_to_end(*program, options.command, environment, supervision_of(folder, options.timeout))
       .map([&](run::Ending ending) {
         run.ending = ending;
@@ -141,8 +132,7 @@ std::string summary_text(const Run& run) {
   if (run.counts.unchecked_launches != 0)
     text += fmt::format(", {} of them unchecked,", grouped(run.counts.unchecked_launches));
   text += run.device.is_cpu ? fmt::format(" on the CPU device as {}", run.device.imitated) : " on the GPU";
-  text += fmt::format("; checked {}", fmt::join(run.checks.on, ", "));
-  if (!run.checks.missing.empty()) text += fmt::format(" (this version lacks {})", fmt::join(run.checks.missing, ", "));
+  text += fmt::format("; checked {}", fmt::join(run.checks, ", "));
   return text + "\n";
 }
 
@@ -150,7 +140,7 @@ nlohmann::ordered_json summary_json(const Run& run) {
   nlohmann::ordered_json summary = {{"device", run.device.is_cpu ? "cpu" : "gpu"},
                                     {"launches", run.counts.launches},
                                     {"unchecked_launches", run.counts.unchecked_launches},
-                                    {"checks", run.checks.on},
+                                    {"checks", run.checks},
                                     {"program_status", run.ending.status}};
   if (run.device.is_cpu) summary["gpu"] = run.device.imitated;
   for (const facts::UncheckedKernel& kernel : run.found.unchecked)
@@ -188,7 +178,8 @@ Command run_command() {
                    false,
                    {"auto", "gpu", "cpu"}},
                   {"--gpu", "NAME", "The GPU that the CPU device imitates, such as h100, orin or sm_87", &options->gpu},
-                  {"--check", "LIST", "all, fast, or some of memory and calls", &options->checks},
+                  {"--check", "LIST", "all, fast, or some of memory, calls, sync, init, races and streams",
+                   &options->checks},
                   {"--timeout", "SECONDS", "Stop the program after this long, and say what it was waiting for",
                    &options->timeout},
                   {"--json", "FILE", "Also write the report as JSON", &options->json},

@@ -77,6 +77,26 @@ constexpr auto set_executable_node = [](auto real, CUgraphExec executable, CUgra
   return status;
 };
 
+constexpr auto set_executable_transfer = [](auto real, CUgraphExec executable, CUgraphNode node, const auto* parameters,
+                                            CUcontext context) {
+  const CUresult status = real(executable, node, parameters, context);
+  if (status == CUDA_SUCCESS) checker::note_graph_node(executable, node, checker::transfer_of(*parameters));
+  return status;
+};
+
+constexpr auto set_any_executable_node = [](auto real, CUgraphExec executable, CUgraphNode node,
+                                            CUgraphNodeParams* parameters) {
+  const CUresult status = set_executable_node(real, executable, node, parameters);
+  if (status != CUDA_SUCCESS) return status;
+  if (parameters->type == CU_GRAPH_NODE_TYPE_MEMCPY)
+    checker::note_graph_node(executable, node, checker::transfer_of(parameters->memcpy.copyParams));
+  if (const auto& set = parameters->memset; parameters->type == CU_GRAPH_NODE_TYPE_MEMSET)
+    checker::note_graph_node(executable, node,
+                             checker::transfer_of(CUDA_MEMSET_NODE_PARAMS{set.dst, set.pitch, set.value,
+                                                                          set.elementSize, set.width, set.height}));
+  return status;
+};
+
 // The twin's arguments start with the original's, so only the function needs changing back.
 constexpr auto get_kernel_node = [](auto real, CUgraphNode node, auto* parameters) {
   const CUresult status = real(node, parameters);
@@ -116,7 +136,9 @@ HOOK(cuGraphNodeSetParams, set_node)
 HOOK(cuGraphAddNode_v2, add_node)
 HOOK(cuGraphKernelNodeGetParams_v2, get_kernel_node)
 HOOK(cuGraphExecKernelNodeSetParams_v2, set_executable_node)
-HOOK(cuGraphExecNodeSetParams, set_executable_node)
+HOOK(cuGraphExecMemcpyNodeSetParams, set_executable_transfer)
+HOOK(cuGraphExecMemsetNodeSetParams, set_executable_transfer)
+HOOK(cuGraphExecNodeSetParams, set_any_executable_node)
 HOOK(cuGraphInstantiateWithFlags, instantiate)
 HOOK_BOTH(cuGraphInstantiateWithParams, _ptsz, instantiate)
 HOOK(cuGraphExecUpdate_v2, update)
@@ -146,7 +168,7 @@ HOOK(cuGraphExecDestroy, [](auto real, CUgraphExec executable) {
   return real(executable);
 })
 HOOK_BOTH(cuGraphLaunch, _ptsz, [](auto real, CUgraphExec executable, CUstream stream) {
-  return checker::launch_graph(executable,
+  return checker::launch_graph(executable, real.stream(stream),
                                [&] { return checker::with_room([&] { return real(executable, stream); }); });
 })
 

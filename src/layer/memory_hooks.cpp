@@ -2,6 +2,7 @@
 
 #include "checker/memory.h"
 #include "checker/quarantine.h"
+#include "checker/transfers.h"
 #include "layer/hook.h"
 
 namespace cuwhy::layer {
@@ -48,18 +49,10 @@ constexpr auto allocation_in_place = [](auto real, auto address, size_t size, au
                   [&](Allocation&, uint64_t) { return real(address, size, rest...); });
 };
 
-uint64_t bytes_of_channel(CUarray_format format) {
-  if (format == CU_AD_FORMAT_UNSIGNED_INT32 || format == CU_AD_FORMAT_SIGNED_INT32 || format == CU_AD_FORMAT_FLOAT)
-    return 4;
-  return format == CU_AD_FORMAT_UNSIGNED_INT16 || format == CU_AD_FORMAT_SIGNED_INT16 || format == CU_AD_FORMAT_HALF
-             ? 2
-             : 1;
-}
-
 constexpr auto array_allocation = [](auto real, auto* output, const auto* shape, auto... rest) {
-  uint64_t size =
-      shape ? shape->Width * std::max<size_t>(shape->Height, 1) * shape->NumChannels * bytes_of_channel(shape->Format)
-            : 0;
+  uint64_t size = shape ? shape->Width * std::max<size_t>(shape->Height, 1) *
+                              checker::element_bytes(shape->Format, shape->NumChannels)
+                        : 0;
   if constexpr (requires { shape->Depth; }) size *= shape ? std::max<size_t>(shape->Depth, 1) : 0;
   return allocate({.memory = Memory::array, .size = size}, output, [&](Allocation& made, uint64_t) {
     const CUresult status = real(output, shape, rest...);

@@ -112,7 +112,7 @@ checker::Shape shape_in(const Words& words) {
 }
 
 void after(const Observed& function, const Words& words, int status) {
-  using Kind = checker::Work::Kind;
+  using Kind = checker::Transfer::Kind;
   const Word first = function.first == none ? 0 : words[function.first],
              second = function.second == none ? 0 : words[function.second];
   if (function.role == Role::allocates || function.role == Role::allocates_host)
@@ -123,11 +123,12 @@ void after(const Observed& function, const Words& words, int status) {
   if (status != 0 && function.role != Role::names_error && function.role != Role::gives_error)
     checker::note_failure_underneath(status);
   if (status == 0 || checker::is_failure_handled()) return;
-  const checker::Extent to = {first, function.first != none}, from = {second, function.second != none};
+  const checker::Region to = {checker::Region::Kind::either, first, function.first != none},
+                        from = {checker::Region::Kind::either, second, function.second != none};
   switch (function.role) {
     case Role::frees: checker::note_refused_free(words[0], status); break;
-    case Role::copies: checker::note_refused_transfer(Kind::copy, to, from, status); break;
-    case Role::sets: checker::note_refused_transfer(Kind::set, to, from, status); break;
+    case Role::copies: checker::note_refused_transfer({Kind::copy, to, from}, status); break;
+    case Role::sets: checker::note_refused_transfer({Kind::set, to, from}, status); break;
     case Role::launches: checker::note_refused_launch(shape_in(words), status); break;
     case Role::launches_otherwise: checker::note_refused_launch(std::nullopt, status); break;
     default: break;
