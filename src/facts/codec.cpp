@@ -22,6 +22,9 @@ CUWHY_FIELDS(LoadFailure, call, status, machine)
 CUWHY_FIELDS(Exhaustion, call, wanted_bytes, free_bytes, total_bytes, held_bytes, holders)
 CUWHY_FIELDS(Compilation, call, is_ours, ptx_bytes, seconds, has_ended, machine, binaries)
 CUWHY_FIELDS(Wait, call, seconds, unfinished)
+CUWHY_FIELDS(Waiting, what, lines)
+CUWHY_FIELDS(Waiters, where, threads, blocks, first_block, first_thread)
+CUWHY_FIELDS(Deadlock, launch, waiters, unstarted_blocks)
 void to_json(Json& /*out*/, const Withdrawn& /*value*/) {}
 void from_json(const Json& /*in*/, Withdrawn& /*value*/) {}
 

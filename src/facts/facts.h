@@ -177,13 +177,34 @@ struct Wait {
   std::vector<Launch> unfinished;
 };
 
+// Where threads of a kernel wait in vain.
+struct Waiting {
+  enum class For { poll, mbarrier, load, nothing, warp, barrier, cluster };
+  For what = For::poll;
+  std::vector<SourceLine> lines;  // innermost first
+  auto operator<=>(const Waiting&) const = default;
+};
+
+struct Waiters {
+  Waiting where;
+  uint64_t threads = 0, blocks = 0;
+  Dim3 first_block = {}, first_thread = {};
+};
+
+// No thread of a kernel on the CPU device could get any further, so it was ended.
+struct Deadlock {
+  Launch launch;
+  std::vector<Waiters> waiters;  // sorted by `where`
+  uint64_t unstarted_blocks = 0;
+};
+
 struct Withdrawn {};
 
 // A later fact with the same id takes the place of the earlier one.
 struct Fact {
   uint64_t id = 0;
   std::variant<Withdrawn, AccessFault, CallFault, Leak, UncheckedKernel, Obstacle, LoadFailure, Exhaustion, Compilation,
-               Wait>
+               Wait, Deadlock>
       what;
 };
 
