@@ -10,8 +10,11 @@ CUWHY_FIELDS(Array, memory, address, size, pitch, row_bytes, name, allocation, f
 CUWHY_FIELDS(Launch, kernel, definition, grid, block, shared_bytes, arguments, call)
 CUWHY_FIELDS(Parameter, index, offset, in_struct)
 CUWHY_FIELDS(Threads, count, first_block, first_thread, lowest, highest)
+CUWHY_FIELDS(Counterpart, lines, branch, direction, distance, manner, own_manner, block, thread, own_block, own_thread,
+             address, mask, missing_lanes, has_fences)
 CUWHY_FIELDS(AccessFault, kind, launch, launch_serial, lines, function, direction, width, parameter, loaded_pointer,
-             array, victim, host_region, lowest_address, highest_address, accesses, later_accesses, threads, ended)
+             array, victim, host_region, lowest_address, highest_address, accesses, later_accesses, threads, ended,
+             counterpart, only_staged, as_address)
 CUWHY_FIELDS(CallFault, kind, message, help, call, notes, array, launch, parameter, consequence, inner, count,
              only_after_crash, users_only)
 CUWHY_FIELDS(Leak, first, count, bytes)

@@ -85,9 +85,35 @@ struct Threads {
   Dim3 lowest = {}, highest = {};  // their box, in coordinates over the whole grid
 };
 
-// Accesses of a kernel that were suppressed. The details are those of the first launch that failed at this site.
+// The other side of a race, or of a barrier or warp-wide instruction at which threads do not meet.
+struct Counterpart {
+  enum class Distance { warp, block, grid };
+  enum class Manner { plain, atomic, narrow_atomic, volatile_shared };
+  std::vector<SourceLine> lines, branch;  // `branch` is where the threads part
+  Direction direction = Direction::read;
+  Distance distance = Distance::warp;
+  Manner manner = Manner::plain, own_manner = Manner::plain;
+  std::optional<Dim3> block, thread;  // unless the shadow has lost them
+  Dim3 own_block = {}, own_thread = {};
+  uint64_t address = 0;                  // on which those two met
+  uint32_t mask = 0, missing_lanes = 0;  // of a warp-wide instruction
+  bool has_fences = false;
+};
+
+// What threads of a kernel did wrong at one site. The details are those of the first launch that failed there.
 struct AccessFault {
-  enum class Kind { out_of_bounds, misaligned, use_after_free, invalid_pointer, host_pointer };
+  enum class Kind {
+    out_of_bounds,
+    misaligned,
+    use_after_free,
+    invalid_pointer,
+    host_pointer,  // up to here, the accesses were suppressed
+    uninitialized_read,
+    uninitialized_value,
+    data_race,
+    barrier_divergence,
+    warp_mask,
+  };
   Kind kind = Kind::out_of_bounds;
   Launch launch;
   uint64_t launch_serial = 0;
@@ -104,6 +130,9 @@ struct AccessFault {
   uint64_t accesses = 0, later_accesses = 0;
   Threads threads;
   bool ended = false;  // the kernel faulted without end and was stopped
+  std::optional<Counterpart> counterpart;
+  bool only_staged = false;  // an unset value went into shared or local memory, which is no fault until it is used
+  bool as_address = false;   // an unset value was used as one
 };
 
 // A mistake in a call of the CUDA API, or in what it was given.

@@ -32,7 +32,9 @@ class Barriers {
         if (flow_.guards[i] >= Spread::by_thread_alone) report(i, *flow_.steps[i].instruction->guard);
       }
     }
-    if (std::ranges::count(first_barrier_, kNone) == exit_ || !find_joins()) return;
+    if (std::ranges::count(first_barrier_, kNone) == exit_) return;
+    joins_ = flow_.joins();
+    if (joins_.empty()) return;
     visited_.assign(exit_, kNone);
     for (const uint32_t block : flow_.order) {
       if (flow_.successors(block).size() == 2 && flow_.guards[flow_.blocks[block].end - 1] >= Spread::by_thread_alone)
@@ -41,58 +43,6 @@ class Barriers {
   }
 
  private:
-  bool leaves(uint32_t block) const {
-    if (flow_.successors(block).empty()) return true;
-    const Opcode last = flow_.steps[flow_.blocks[block].end - 1].instruction->form->opcode;
-    return last == Opcode::ret || last == Opcode::exit;
-  }
-
-  // Each block's immediate post-dominator, by Cooper, Harvey and Kennedy's method. Paths that never leave are ignored.
-  bool find_joins() {
-    std::vector<std::vector<uint32_t>> before = flow_.predecessors();
-    before.emplace_back();
-    std::ranges::copy_if(flow_.order, std::back_inserter(before[exit_]), [&](uint32_t block) { return leaves(block); });
-    std::vector<uint32_t> number(exit_ + 1, kNone), postorder;
-    for (std::vector<uint32_t> path = {exit_}; !path.empty();) {
-      std::vector<uint32_t>& untried = before[path.back()];
-      if (untried.empty()) {
-        number[path.back()] = postorder.size();
-        postorder.push_back(path.back());
-        path.pop_back();
-        continue;
-      }
-      const uint32_t next = untried.back();
-      untried.pop_back();
-      if (number[next] != kNone) continue;
-      number[next] = 0;
-      path.push_back(next);
-    }
-    joins_.assign(exit_ + 1, kNone);
-    joins_[exit_] = exit_;
-    while (refine_joins(postorder, number)) {
-      if (!flow_.spend(postorder.size())) return false;
-    }
-    return flow_.spend(0);
-  }
-
-  bool refine_joins(std::span<const uint32_t> postorder, std::span<const uint32_t> number) {
-    bool changed = false;
-    for (size_t i = postorder.size() - 1; i-- > 0;) {
-      const uint32_t block = postorder[i];
-      uint32_t join = leaves(block) ? exit_ : kNone;
-      for (uint32_t other : flow_.successors(block)) {
-        if (joins_[other] == kNone) continue;
-        if (join == kNone) join = other;
-        while (join != other && flow_.spend(1)) {
-          uint32_t& lower = number[join] < number[other] ? join : other;
-          lower = joins_[lower];
-        }
-      }
-      changed |= std::exchange(joins_[block], join) != join;
-    }
-    return changed;
-  }
-
   struct Arm {
     uint32_t barrier = kNone;
     bool loops = false;  // back to the branch
@@ -117,7 +67,7 @@ class Barriers {
   }
 
   bool only_leaves(uint32_t block) const {
-    return block == exit_ || (leaves(block) && flow_.blocks[block].end - flow_.blocks[block].first <= 1);
+    return block == exit_ || (flow_.leaves(block) && flow_.blocks[block].end - flow_.blocks[block].first <= 1);
   }
 
   void check_branch(uint32_t block) {

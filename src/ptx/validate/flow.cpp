@@ -1,6 +1,7 @@
 #include "ptx/validate/flow.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace cuwhy::ptx {
 namespace {
@@ -107,6 +108,63 @@ std::vector<std::vector<uint32_t>> Flow::predecessors() const {
   return lists;
 }
 
+bool Flow::trace(const Function& function) {
+  if (!build(function)) return false;
+  rank_blocks();
+  return true;
+}
+
+bool Flow::leaves(uint32_t block) const {
+  if (successors(block).empty()) return true;
+  const Opcode last = steps[blocks[block].end - 1].instruction->form->opcode;
+  return last == Opcode::ret || last == Opcode::exit;
+}
+
+// By Cooper, Harvey and Kennedy's method.
+std::vector<uint32_t> Flow::joins() {
+  const auto exit = static_cast<uint32_t>(blocks.size());
+  std::vector<std::vector<uint32_t>> before = predecessors();
+  before.emplace_back();
+  std::ranges::copy_if(order, std::back_inserter(before[exit]), [&](uint32_t block) { return leaves(block); });
+  std::vector<uint32_t> number(exit + 1, kNone), postorder;
+  for (std::vector<uint32_t> path = {exit}; !path.empty();) {
+    std::vector<uint32_t>& untried = before[path.back()];
+    if (untried.empty()) {
+      number[path.back()] = postorder.size();
+      postorder.push_back(path.back());
+      path.pop_back();
+      continue;
+    }
+    const uint32_t next = untried.back();
+    untried.pop_back();
+    if (number[next] != kNone) continue;
+    number[next] = 0;
+    path.push_back(next);
+  }
+  std::vector<uint32_t> found(exit + 1, kNone);
+  found[exit] = exit;
+  while (refine(found, postorder, number) && spend(postorder.size())) continue;
+  return spend(0) ? found : std::vector<uint32_t>();
+}
+
+bool Flow::refine(std::vector<uint32_t>& joins, std::span<const uint32_t> postorder, std::span<const uint32_t> number) {
+  bool changed = false;
+  for (size_t i = postorder.size() - 1; i-- > 0;) {
+    const uint32_t block = postorder[i];
+    uint32_t join = leaves(block) ? blocks.size() : kNone;
+    for (uint32_t other : successors(block)) {
+      if (joins[other] == kNone) continue;
+      if (join == kNone) join = other;
+      while (join != other && spend(1)) {
+        uint32_t& lower = number[join] < number[other] ? join : other;
+        lower = joins[lower];
+      }
+    }
+    changed |= std::exchange(joins[block], join) != join;
+  }
+  return changed;
+}
+
 // LLVM writes nothing for code that it knows is never reached: after a call that does not return, or as the target of
 // a branch that is never taken.
 void Flow::warn_of_open_end(Context& context) const {
@@ -125,8 +183,7 @@ void Flow::warn_of_open_end(Context& context) const {
 
 void Flow::warn(Context& context) {
   const Function& function = *context.function;
-  if (!build(function)) return;
-  rank_blocks();
+  if (!trace(function)) return;
   write_counts.assign(register_limit_, 0);
   const auto count_write = [&](const Operand& written) {
     if (written.kind == Operand::Kind::reg && written.index < register_limit_)

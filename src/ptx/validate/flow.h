@@ -33,6 +33,9 @@ class Flow {
   // Checks the context's function, which has no errors. The object is reused for its memory.
   void warn(Context& context);
 
+  // Only finds the blocks and their order. False if that is more work than the function's size allows.
+  bool trace(const Function& function);
+
   std::span<const uint32_t> successors(uint32_t block) const {
     return {edges.data() + blocks[block].first_edge, edges.data() + blocks[block].end_edge};
   }
@@ -43,6 +46,10 @@ class Flow {
     return {uses.data() + step.first_read, uses.data() + step.end};
   }
   std::vector<std::vector<uint32_t>> predecessors() const;
+  bool leaves(uint32_t block) const;
+  // Each block's immediate post-dominator, where `blocks.size()` follows every way out. Paths that never leave are
+  // ignored. Empty once the budget is spent.
+  std::vector<uint32_t> joins();
   // The searches of one function share a budget in proportion to its size. False once it is spent.
   bool spend(size_t work) { return (budget_ -= static_cast<int64_t>(work)) > 0; }
 
@@ -60,6 +67,7 @@ class Flow {
   void add_uses(const Operand& operand);
   void connect(const Function& function, std::span<const uint32_t> block_of_label);
   void rank_blocks();
+  bool refine(std::vector<uint32_t>& joins, std::span<const uint32_t> postorder, std::span<const uint32_t> number);
   void warn_of_open_end(Context& context) const;
 
   uint32_t register_limit_ = 0;
