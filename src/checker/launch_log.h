@@ -8,6 +8,7 @@ namespace cuwhy::checker {
 struct Shape {
   facts::Dim3 grid = {}, block = {};
   uint32_t shared_bytes = 0;
+  facts::Dim3 cluster = {};  // if the launch asks for one
 
   uint64_t threads_in_block() const { return uint64_t{block[0]} * block[1] * block[2]; }
 };

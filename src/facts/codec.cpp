@@ -15,8 +15,9 @@ CUWHY_FIELDS(Counterpart, lines, branch, direction, distance, manner, own_manner
 CUWHY_FIELDS(AccessFault, kind, launch, launch_serial, lines, function, direction, width, parameter, loaded_pointer,
              array, victim, host_region, lowest_address, highest_address, accesses, later_accesses, threads, ended,
              counterpart, only_staged, as_address)
+CUWHY_FIELDS(LocalBuffer, frame, offset, bytes, leaves_frame)
 CUWHY_FIELDS(CallFault, kind, message, help, call, notes, array, launch, parameter, consequence, inner, count,
-             only_after_crash, users_only)
+             only_after_crash, users_only, earlier, local)
 CUWHY_FIELDS(Leak, first, count, bytes)
 CUWHY_FIELDS(UncheckedKernel, kernel, reason, partly)
 CUWHY_FIELDS(Obstacle, message, remedy, line, stack)

@@ -49,6 +49,10 @@ enum class Memory {
   local_variable,
   local_frame,  // all of a function's local arrays
   heap,         // from malloc in a kernel
+  host_heap,
+  host_static,
+  host_local,
+  host_stand_in,  // what the name of a __device__ variable means on the host
 };
 
 struct Array {
@@ -135,6 +139,14 @@ struct AccessFault {
   bool as_address = false;   // an unset value was used as one
 };
 
+// A copy's buffer on a thread's stack. Only debug information tells which variable that is.
+struct LocalBuffer {
+  Frame frame;
+  int64_t offset = 0;  // from the frame's top
+  uint64_t bytes = 0;
+  bool leaves_frame = false;  // if not, it is a finding only if it leaves its variable
+};
+
 // A mistake in a call of the CUDA API, or in what it was given.
 struct CallFault {
   std::string kind, message, help;
@@ -147,7 +159,9 @@ struct CallFault {
   std::optional<SourceLine> inner;     // the place in the text that the call loads
   uint64_t count = 1;
   bool only_after_crash = false;
-  bool users_only = false;  // no finding if a library made the call: they probe, and handle what fails
+  bool users_only = false;      // no finding if a library made the call: they probe, and handle what fails
+  std::optional<Call> earlier;  // the other side of a race; a note says "{earlier}" for its place
+  std::optional<LocalBuffer> local;
 };
 
 struct Leak {
