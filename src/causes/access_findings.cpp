@@ -119,7 +119,7 @@ class Wording {
   Finding write() {
     locate();
     if (fault_.parameter) name_ = parameter_phrase(places_, fault_.launch, *fault_.parameter, finding_);
-    if (fault_.array && !fault_.parameter && !variable_name(*fault_.array).empty())
+    if (fault_.array && !fault_.parameter && fault_.kind != Kind::host_pointer && !variable_name(*fault_.array).empty())
       name_ = fmt::format("`{}`", variable_name(*fault_.array));
     switch (fault_.kind) {
       case Kind::out_of_bounds: out_of_bounds(); break;
@@ -228,9 +228,12 @@ class Wording {
     say("host-pointer-on-device", "through a host pointer" + through());
     note(fmt::format("{} at {:#x}, in {} on the host, which the GPU cannot reach", accesses(), fault_.lowest_address,
                      fault_.host_region));
+    if (fault_.array) note("it is " + array_phrase(places_, *fault_.array, finding_));
     note_if_loaded();
     finding_.help = fault_.parameter ? "allocate it with cudaMalloc and copy the data, or use cudaMallocManaged"
                                      : "copy what it points to as well, and store the device address in its place";
+    if (fault_.array && fault_.array->memory == Memory::host_stand_in)
+      finding_.help = "use the variable by name in the kernel, or pass the address that cudaGetSymbolAddress gives";
   }
 
   Places& places_;

@@ -37,6 +37,8 @@ class Reader {
   void operator()(const facts::CallFault& fault) {
     if ((fault.only_after_crash && !fate_.crashed) || (fault.users_only && places_.is_library_call(fault.call.stack)))
       return;
+    const std::optional<facts::Array> local = fault.local ? places_.variable_left_by(*fault.local) : std::nullopt;
+    if (fault.local && !local && !fault.local->leaves_frame) return;
     // Without its module, the program's calls for kernels can only fail.
     const std::string& name = fault.call.api;
     const bool is_for_kernel =
@@ -53,8 +55,10 @@ class Reader {
     if (const size_t at = finding.message.find(placeholder); at != std::string::npos && fault.launch && fault.parameter)
       finding.message.replace(at, placeholder.size(),
                               parameter_phrase(places_, *fault.launch, *fault.parameter, finding));
-    if (fault.array) finding.notes.push_back("it is " + array_phrase(places_, *fault.array, finding));
+    if (local || fault.array)
+      finding.notes.push_back("it is " + array_phrase(places_, local ? *local : *fault.array, finding));
     finding.notes.insert(finding.notes.end(), fault.notes.begin(), fault.notes.end());
+    if (fault.earlier) finding.notes.back() += where(places_.of_call(*fault.earlier), "earlier", finding);
     if (fault.inner) finding.related.push_back({"inner", {fault.inner->file, fault.inner->line, fault.inner->column}});
     if (fault.launch) add_launch(places_, *fault.launch, finding);
     if (fault.consequence) {

@@ -21,6 +21,11 @@ class Places {
   // Empty where the source does not tell it.
   std::string parameter_name(const facts::Launch& launch, uint32_t index);
 
+  // The variable in which the buffer starts, if debug information tells it and the buffer runs past its end.
+  std::optional<facts::Array> variable_left_by(const facts::LocalBuffer& buffer) {
+    return symbols_.variable_left_by(buffer);
+  }
+
   std::string source_line(const report::Place& place) { return sources_.line_at(place); }
 
   // Whether a call of the user's has been found without a line.

@@ -45,6 +45,42 @@ void find_inlined(Dwarf_Die& parent, uint64_t address, std::vector<Dwarf_Die>& f
   }
 }
 
+// A local variable, with its offset from the frame's top as its address.
+std::optional<facts::Array> in_frame(Dwarf_Die& variable) {
+  Dwarf_Attribute attribute;
+  Dwarf_Op* place = nullptr;
+  size_t steps = 0;
+  Dwarf_Die type;
+  Dwarf_Word size = 0;
+  if (dwarf_getlocation(dwarf_attr(&variable, DW_AT_location, &attribute), &place, &steps) != 0 || steps != 1 ||
+      place->atom != DW_OP_fbreg ||
+      !dwarf_formref_die(dwarf_attr_integrate(&variable, DW_AT_type, &attribute), &type) ||
+      dwarf_aggregate_size(&type, &size) != 0)
+    return std::nullopt;
+  return facts::Array{facts::Memory::host_local, place->number, size, 0, 0, text_in(variable, DW_AT_name)};
+}
+
+bool counts_from_top(Dwarf_Die& function) {
+  Dwarf_Attribute attribute;
+  Dwarf_Op* base = nullptr;
+  size_t steps = 0;
+  return dwarf_getlocation(dwarf_attr(&function, DW_AT_frame_base, &attribute), &base, &steps) == 0 && steps == 1 &&
+         base->atom == DW_OP_call_frame_cfa;
+}
+
+// Those that are in scope at an address.
+void find_locals(Dwarf_Die& scope, uint64_t address, bool is_in_function, std::vector<facts::Array>& found) {
+  Dwarf_Die child;
+  for (int end = dwarf_child(&scope, &child); end == 0; end = dwarf_siblingof(&child, &child)) {
+    const int tag = dwarf_tag(&child);
+    if (is_in_function && (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)) {
+      if (const std::optional<facts::Array> local = in_frame(child)) found.push_back(*local);
+    } else if (tag == DW_TAG_namespace || dwarf_haspc(&child, address) > 0) {
+      find_locals(child, address, tag == DW_TAG_subprogram ? counts_from_top(child) : is_in_function, found);
+    }
+  }
+}
+
 }  // namespace
 
 class Symbols::Binary {
@@ -83,6 +119,14 @@ class Symbols::Binary {
       places.back().function = short_name(std::string(symbol.substr(0, symbol.find('.'))));
     }
     return places;
+  }
+
+  std::vector<facts::Array> locals_at(uint64_t address) const {
+    std::vector<facts::Array> locals;
+    Dwarf_Die unit;
+    for (Dwarf_CU* at = nullptr; dwarf_ && dwarf_get_units(dwarf_, at, &at, nullptr, nullptr, &unit, nullptr) == 0;)
+      if (dwarf_haspc(&unit, address) > 0) find_locals(unit, address, false, locals);
+    return locals;
   }
 
  private:
@@ -127,9 +171,25 @@ Symbols::~Symbols() = default;
 const std::vector<Place>& Symbols::places_of(const facts::Frame& frame) {
   const auto [entry, is_new] = known_.try_emplace({frame.binary, frame.address});
   if (!is_new) return entry->second;
-  std::unique_ptr<Binary>& binary = binaries_[frame.binary];
-  if (!binary) binary = std::make_unique<Binary>(frame.binary);
-  return entry->second = binary->places_of(frame.address);
+  return entry->second = binary_at(frame.binary).places_of(frame.address);
+}
+
+const Symbols::Binary& Symbols::binary_at(const std::string& path) {
+  std::unique_ptr<Binary>& binary = binaries_[path];
+  if (!binary) binary = std::make_unique<Binary>(path);
+  return *binary;
+}
+
+std::optional<facts::Array> Symbols::variable_left_by(const facts::LocalBuffer& buffer) {
+  std::optional<facts::Array> left;
+  for (const facts::Array& local : binary_at(buffer.frame.binary).locals_at(buffer.frame.address)) {
+    const uint64_t skipped = buffer.offset - local.address;
+    if (skipped >= local.size) continue;
+    // An optimiser gives variables the same place.
+    if (buffer.bytes <= local.size - skipped) return std::nullopt;
+    left = local;
+  }
+  return left;
 }
 
 }  // namespace cuwhy::causes

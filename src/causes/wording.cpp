@@ -24,6 +24,10 @@ const char* noun_of(const facts::Array& array) {
     case Memory::local_variable: return "local variable";
     case Memory::local_frame: return "frame of local arrays";
     case Memory::heap: return "block from malloc in a kernel";
+    case Memory::host_heap: return "host array";
+    case Memory::host_static: return "static variable";
+    case Memory::host_local: return "local variable";
+    case Memory::host_stand_in: return "stand-in on the host for the device's variable";
     default: return array.pitch != 0 ? "pitched array" : "array";
   }
 }
@@ -63,6 +67,7 @@ std::string where(const report::Place& place, const std::string& role, report::F
 std::string array_phrase(Places& places, const facts::Array& array, report::Finding& finding) {
   std::string phrase =
       fmt::format("{} {}-byte {}", article_for(grouped(array.size)), grouped(array.size), noun_of(array));
+  if (array.memory >= Memory::host_static) phrase += fmt::format(" `{}`", variable_name(array));
   if (array.pitch != 0)
     phrase += fmt::format(" ({} of {} bytes, {} apart)", counted(array.size / array.pitch, "row"),
                           grouped(array.row_bytes), grouped(array.pitch));

@@ -4,10 +4,14 @@ cuwhy_library(checker
     call.cpp
     context.cpp
     copies.cpp
+    copy_faults.cpp
     driver.cpp
     failures.cpp
     faults.cpp
     graphs.cpp
+    host_faults.cpp
+    host_heap.cpp
+    host_memory.cpp
     images.cpp
     jit_options.cpp
     launch.cpp
@@ -20,6 +24,7 @@ cuwhy_library(checker
     quarantine.cpp
     refused_loads.cpp
     sampler.cpp
+    stack_buffers.cpp
     stalls.cpp
     transfers.cpp
     twins.cpp

@@ -33,6 +33,9 @@ struct Allocation {
   uint64_t end() const { return address + size; }
   bool is_live() const { return state == State::live; }
   bool holds(uint64_t byte) const { return byte - address < size; }
+  bool is_seen_by_host() const {
+    return memory == facts::Memory::pinned || memory == facts::Memory::registered || memory == facts::Memory::managed;
+  }
   facts::Array as_fact() const;
 };
 using AllocationRef = std::shared_ptr<const Allocation>;

@@ -14,7 +14,7 @@ CUresult transfer(std::span<const Transfer> transfers, const std::function<CUres
 // Every transfer passes here just before the driver gets it. One that is captured passes when its graph is launched.
 void before_transfer(const Transfer& transfer);
 
-// For a copy or set that the runtime answered without the driver. Only the first byte of each side is known.
+// For a copy or set that the runtime answered without the driver.
 void note_refused_transfer(const Transfer& transfer, int status);
 
 }  // namespace cuwhy::checker

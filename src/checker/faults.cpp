@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "checker/failures.h"
+#include "checker/host_memory.h"
 #include "checker/launch_log.h"
 #include "checker/memory.h"
 #include "facts/channel.h"
@@ -123,6 +124,9 @@ void place_by_address(AccessFault& fault) {
   }
   fault.host_region = host_region_at(address);
   fault.kind = fault.host_region.empty() ? Kind::invalid_pointer : Kind::host_pointer;
+  if (fault.kind == Kind::host_pointer) fault.array = host_buffer_at(address);
+  // The program may well have freed it since the launch.
+  if (fault.array) fault.array->free.reset();
 }
 
 facts::Dim3 coordinates(uint64_t index, const facts::Dim3& size) {

@@ -39,6 +39,39 @@ std::optional<Broken> broken_by_shape(const Shape& shape) {
                 "use smaller blocks and more of them"};
 }
 
+uint64_t volume_of(const facts::Dim3& size) { return uint64_t{size[0]} * size[1] * size[2]; }
+
+Broken broken_by_cooperation(CUfunction function, const Shape& shape) {
+  int each = 0;
+  DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessor)(&each, function, shape.threads_in_block(), shape.shared_bytes);
+  const uint64_t multiprocessors = device_attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  return {fmt::format("a cooperative grid has {}, over the {} that fit on the GPU at once",
+                      counted(volume_of(shape.grid), "block"), grouped(each * multiprocessors)),
+          "size the grid with cudaOccupancyMaxActiveBlocksPerMultiprocessor times the number of multiprocessors"};
+}
+
+std::optional<Broken> broken_by_cluster(CUfunction function, const Shape& shape) {
+  facts::Dim3 declared = {};
+  for (int axis = 0; axis < 3; axis++)
+    declared[axis] = function_attribute(
+        function, static_cast<CUfunction_attribute>(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH + axis));
+  const facts::Dim3 cluster = volume_of(shape.cluster) != 0 ? shape.cluster : declared;
+  if (volume_of(cluster) == 0) return std::nullopt;
+  if (volume_of(declared) != 0 && cluster != declared)
+    return Broken{fmt::format("it is launched with clusters of {}, but declares {}", fmt::join(cluster, " x "),
+                              fmt::join(declared, " x ")),
+                  "leave the size of the cluster out of the launch"};
+  for (int axis = 0; axis < 3; axis++)
+    if (shape.grid[axis] % cluster[axis] != 0)
+      return Broken{fmt::format("grid.{} is {}, not a multiple of the cluster's {}", "xyz"[axis],
+                                grouped(shape.grid[axis]), cluster[axis]),
+                    "round the grid up to whole clusters; it counts blocks"};
+  constexpr uint64_t portable = 8;
+  if (volume_of(cluster) <= portable) return std::nullopt;
+  return Broken{fmt::format("a cluster has {} blocks, over the portable limit of {}", volume_of(cluster), portable),
+                "use smaller clusters; cudaFuncAttributeNonPortableClusterSizeAllowed gives 16 on an H100"};
+}
+
 std::optional<Broken> broken_by_kernel(CUfunction function, const Shape& shape, int status) {
   const auto attribute = [&](CUfunction_attribute which) {
     return static_cast<uint64_t>(function_attribute(function, which));
@@ -62,10 +95,8 @@ std::optional<Broken> broken_by_kernel(CUfunction function, const Shape& shape, 
                           shape.shared_bytes)
             : fmt::format("this GPU can give it {} bytes at most; use smaller tiles", grouped(most))};
   }
-  if (status != CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE) return std::nullopt;
-  return Broken{
-      fmt::format("a cooperative grid of {} blocks does not fit on the GPU at once", fmt::join(shape.grid, " x ")),
-      "size the grid with cudaOccupancyMaxActiveBlocksPerMultiprocessor times the number of multiprocessors"};
+  if (status == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE) return broken_by_cooperation(function, shape);
+  return status == CUDA_ERROR_INVALID_CLUSTER_SIZE ? broken_by_cluster(function, shape) : std::nullopt;
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "checker/allocations.h"
 #include "checker/context.h"
 #include "checker/failures.h"
+#include "checker/host_faults.h"
 #include "checker/images.h"
 #include "checker/leaks.h"
 #include "checker/library_failures.h"
@@ -110,6 +111,7 @@ void note_start(CUresult status) {
   if (status == CUDA_SUCCESS) {
     note_runtime_started();
     watch_for_stalls();
+    watch_host_faults();
   }
   // Programs hide GPUs on purpose.
   const bool is_own_doing = status == CUDA_ERROR_INVALID_VALUE || status == CUDA_ERROR_DEINITIALIZED ||

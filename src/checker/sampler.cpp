@@ -40,15 +40,6 @@ struct Request {
 };
 constinit Request request;
 
-uintptr_t interrupted_address(const void* context) {
-  const mcontext_t& registers = static_cast<const ucontext_t*>(context)->uc_mcontext;
-#ifdef __aarch64__
-  return registers.pc;
-#else
-  return registers.gregs[REG_RIP];
-#endif
-}
-
 _Unwind_Reason_Code add_frame(_Unwind_Context* frame, void* /*unused*/) {
   if (request.depth == request.addresses.size() || _Unwind_GetIP(frame) == 0) return _URC_END_OF_STACK;
   // The compiler recurses deeply, and one of its frames says enough.
@@ -120,6 +111,15 @@ bool wait_for_answer(pid_t thread) {
 }
 
 }  // namespace
+
+uintptr_t interrupted_address(const void* context) {
+  const mcontext_t& registers = static_cast<const ucontext_t*>(context)->uc_mcontext;
+#ifdef __aarch64__
+  return registers.pc;
+#else
+  return registers.gregs[REG_RIP];
+#endif
+}
 
 std::optional<Sample> sample_thread(pid_t thread, bool in_cuda_call) {
   if (!in_cuda_call && !is_running(thread)) return std::nullopt;

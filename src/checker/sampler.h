@@ -22,4 +22,7 @@ std::optional<Sample> sample_thread(pid_t thread, bool in_cuda_call);
 // The files whose code this process has mapped.
 std::vector<std::string> loaded_binaries();
 
+// Where the thread was, from the context that a signal handler is given.
+uintptr_t interrupted_address(const void* context);
+
 }  // namespace cuwhy::checker

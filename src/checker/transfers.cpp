@@ -1,5 +1,6 @@
 #include "checker/transfers.h"
 
+#include <algorithm>
 #include <bit>
 #include <span>
 
@@ -28,19 +29,15 @@ Region region_of(CUmemorytype type, const void* host, CUdeviceptr device, CUarra
 }
 
 uint64_t element_bytes_of(const CUmemcpy3DOperand& operand) {
-  CUDA_ARRAY3D_DESCRIPTOR shape = {};
-  if (operand.type != CU_MEMCPY_OPERAND_TYPE_ARRAY ||
-      DRIVER(cuArray3DGetDescriptor_v2)(&shape, operand.op.array.array) != CUDA_SUCCESS)
-    return 1;
-  return element_bytes(shape.Format, shape.NumChannels);
+  if (operand.type != CU_MEMCPY_OPERAND_TYPE_ARRAY) return 1;
+  const std::optional<ArrayShape> shape = shape_of_array(reinterpret_cast<uint64_t>(operand.op.array.array));
+  return shape ? shape->element_bytes : 1;
 }
 
 bool is_on_device(const Region& region) {
   if (!region.is_memory()) return true;
   const AllocationRef owner = allocations().find(region.address);
-  if (!owner) return !is_pageable(region);
-  return owner->memory != facts::Memory::pinned && owner->memory != facts::Memory::registered &&
-         owner->memory != facts::Memory::managed;
+  return owner ? !owner->is_seen_by_host() : !is_pageable(region);
 }
 
 }  // namespace
@@ -56,7 +53,8 @@ uint64_t Region::span() const {
 
 bool Transfer::host_waits() const {
   if (is_graph_node) return false;
-  return is_blocking ? !is_on_device(to) || !is_on_device(from) : kind == Kind::copy && is_pageable(to);
+  if (is_blocking) return !is_on_device(to) || !is_on_device(from);
+  return kind == Kind::copy && (is_pageable(to) || (!is_on_device(to) && !is_on_device(from)));
 }
 
 bool is_pageable(const Region& region) {
@@ -82,6 +80,16 @@ uint64_t element_bytes(CUarray_format format, unsigned channels) {
   // They come in runs of X1, X2 and X4, of 8 bits and then of 16.
   const unsigned index = format - CU_AD_FORMAT_UNORM_INT8X1;
   return uint64_t{index / 3 % 2 + 1} << index % 3;
+}
+
+std::optional<ArrayShape> shape_of_array(uint64_t handle) {
+  CUDA_ARRAY3D_DESCRIPTOR shape = {};
+  if (handle == 0 || DRIVER(cuArray3DGetDescriptor_v2)(&shape, reinterpret_cast<CUarray>(handle)) != CUDA_SUCCESS)
+    return std::nullopt;
+  const uint64_t element = element_bytes(shape.Format, shape.NumChannels);
+  if (element == 0) return std::nullopt;
+  return ArrayShape{
+      {shape.Width, std::max<uint64_t>(shape.Height, 1), std::max<uint64_t>(shape.Depth, 1)}, element, shape.Format};
 }
 
 Transfer transfer_of(const CUDA_MEMCPY2D& copy) {
@@ -119,7 +127,10 @@ Transfer transfer_of(const CUDA_MEMCPY3D_BATCH_OP& copy) {
 }
 
 Transfer transfer_of(const CUDA_MEMSET_NODE_PARAMS& set) {
-  return {Transfer::Kind::set, {Kind::device, set.dst, set.width * set.elementSize, set.height, 1, set.pitch}};
+  return {Transfer::Kind::set,
+          {Kind::device, set.dst, set.width * set.elementSize, set.height, 1, set.pitch},
+          {},
+          set.value};
 }
 
 Transfer stream_write(uint64_t address, uint64_t bytes) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "checker/failures.h"
+#include "checker/host_memory.h"
 #include "checker/memory.h"
 #include "facts/channel.h"
 #include "support/text.h"
@@ -46,6 +47,7 @@ bool blame_word(const LaunchRecord& launch, facts::Parameter parameter, int stat
   facts::CallFault fault = about_argument(launch, parameter, "host-pointer-on-device", "a host pointer");
   fault.notes = {fmt::format("it points into {}, which the GPU cannot reach; the next call that waited got {}", region,
                              this_call().describe(status))};
+  fault.array = host_buffer_at(value);
   fault.help = "allocate it with cudaMalloc and copy the data, or use cudaMallocManaged";
   report(std::move(fault));
   return true;

@@ -160,7 +160,7 @@ struct CallFault {
   uint64_t count = 1;
   bool only_after_crash = false;
   bool users_only = false;      // no finding if a library made the call: they probe, and handle what fails
-  std::optional<Call> earlier;  // the other side of a race; a note says "{earlier}" for its place
+  std::optional<Call> earlier;  // the other side of a race; its place ends the last note
   std::optional<LocalBuffer> local;
 };
 

@@ -9,12 +9,18 @@ cuwhy_guest_library(layer FILE libcuda.so.1 EXPORTS exports.map
     detour.cpp
     exec_hooks.cpp
     graph_hooks.cpp
+    heap_hooks.cpp
     launch_hooks.cpp
     lifetime_hooks.cpp
     memory_hooks.cpp
     module_hooks.cpp
     proc_address.cpp
+    runtime_copies.cpp
     runtime_observer.cpp
     runtime_patcher.cpp
   USES cuwhy_checker -Wl,--push-state,--no-as-needed cuwhy-driver -Wl,--pop-state)
 target_link_options(cuwhy_layer PRIVATE "LINKER:--disable-new-dtags,-rpath,$ORIGIN")
+# A program may bring an allocator of its own, and then the layer must use that one too.
+foreach(function malloc calloc realloc aligned_alloc posix_memalign free)
+  target_link_options(cuwhy_layer PRIVATE LINKER:--export-dynamic-symbol=${function})
+endforeach()

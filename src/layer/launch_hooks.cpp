@@ -24,8 +24,12 @@ constexpr auto plain_launch = [](auto real, CUfunction function, unsigned grid_x
 constexpr auto configured_launch = [](auto real, const CUlaunchConfig* config, CUfunction function, void** pointers,
                                       void** extra) {
   if (!config) return real(config, function, pointers, extra);
+  checker::Shape shape = checker::shape_of(*config);
+  for (const CUlaunchAttribute& attribute : std::span(config->attrs, config->attrs ? config->numAttrs : 0))
+    if (const auto& size = attribute.value.clusterDim; attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+      shape.cluster = {size.x, size.y, size.z};
   return checker::launch(
-      function, checker::shape_of(*config), {pointers, extra}, real.stream(config->hStream),
+      function, shape, {pointers, extra}, real.stream(config->hStream),
       [&](CUfunction sent, Arguments arguments) { return real(config, sent, arguments.pointers, arguments.extra); });
 };
 

@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <array>
 
-#include "checker/copies.h"
+#include "checker/host_memory.h"
 #include "checker/launch.h"
 #include "checker/library_failures.h"
 #include "checker/memory.h"
 #include "layer/detour.h"
 #include "layer/hook.h"
+#include "layer/runtime_copies.h"
 
 namespace cuwhy::layer {
 namespace {
@@ -19,7 +20,7 @@ enum class Role {
   allocates_host,
   frees,
   copies,
-  sets,
+  registers_variable,
   launches,
   launches_otherwise,
   gives_error,
@@ -27,7 +28,7 @@ enum class Role {
 };
 constexpr int none = -1;
 
-// `first` and `second` number the arguments that the role needs: output and size, or destination and source.
+// `first` and `second` number the arguments that the role needs: output and size.
 struct Observed {
   const char* name;
   Role role;
@@ -55,35 +56,36 @@ constexpr std::array observed = std::to_array<Observed>({
     {"cudaFreeHost", Role::frees},
     {"cudaFreeArray", Role::frees},
     {"cudaFreeMipmappedArray", Role::frees},
-    {"cudaMemcpy", Role::copies, 0, 1},
-    {"cudaMemcpyAsync", Role::copies, 0, 1},
-    {"cudaMemcpyPeer", Role::copies, 0, 2},
-    {"cudaMemcpyPeerAsync", Role::copies, 0, 2},
-    {"cudaMemcpy2D", Role::copies, 0, 2},
-    {"cudaMemcpy2DAsync", Role::copies, 0, 2},
-    {"cudaMemcpy2DToArray", Role::copies, 0, 3},
-    {"cudaMemcpy2DToArrayAsync", Role::copies, 0, 3},
-    {"cudaMemcpy2DFromArray", Role::copies, 0, 2},
-    {"cudaMemcpy2DFromArrayAsync", Role::copies, 0, 2},
-    {"cudaMemcpyToArray", Role::copies, 0, 3},
-    {"cudaMemcpyFromArray", Role::copies, 0, 1},
-    {"cudaMemcpyToSymbol", Role::copies, none, 1},
-    {"cudaMemcpyToSymbolAsync", Role::copies, none, 1},
-    {"cudaMemcpyFromSymbol", Role::copies, 0},
-    {"cudaMemcpyFromSymbolAsync", Role::copies, 0},
+    {"cudaMemcpy", Role::copies},
+    {"cudaMemcpyAsync", Role::copies},
+    {"cudaMemcpyPeer", Role::copies},
+    {"cudaMemcpyPeerAsync", Role::copies},
+    {"cudaMemcpy2D", Role::copies},
+    {"cudaMemcpy2DAsync", Role::copies},
+    {"cudaMemcpy2DToArray", Role::copies},
+    {"cudaMemcpy2DToArrayAsync", Role::copies},
+    {"cudaMemcpy2DFromArray", Role::copies},
+    {"cudaMemcpy2DFromArrayAsync", Role::copies},
+    {"cudaMemcpyToArray", Role::copies},
+    {"cudaMemcpyFromArray", Role::copies},
+    {"cudaMemcpyToSymbol", Role::copies},
+    {"cudaMemcpyToSymbolAsync", Role::copies},
+    {"cudaMemcpyFromSymbol", Role::copies},
+    {"cudaMemcpyFromSymbolAsync", Role::copies},
     {"cudaMemcpy3D", Role::copies},
     {"cudaMemcpy3DAsync", Role::copies},
-    {"cudaMemset", Role::sets, 0},
-    {"cudaMemsetAsync", Role::sets, 0},
-    {"cudaMemset2D", Role::sets, 0},
-    {"cudaMemset2DAsync", Role::sets, 0},
-    {"cudaMemset3D", Role::sets},
-    {"cudaMemset3DAsync", Role::sets},
+    {"cudaMemset", Role::copies},
+    {"cudaMemsetAsync", Role::copies},
+    {"cudaMemset2D", Role::copies},
+    {"cudaMemset2DAsync", Role::copies},
+    {"cudaMemset3D", Role::copies},
+    {"cudaMemset3DAsync", Role::copies},
     {"__cudaLaunchKernel", Role::launches},
     {"cudaLaunchKernel", Role::launches},
     {"cudaLaunchCooperativeKernel", Role::launches},
     {"cudaLaunchKernelExC", Role::launches_otherwise},
     {"cudaGraphLaunch", Role::launches_otherwise},
+    {"__cudaRegisterVar", Role::registers_variable},
     {"cudaGetLastError", Role::gives_error},
     {"cudaPeekAtLastError", Role::gives_error},
     {"cudaGetErrorName", Role::names_error},
@@ -112,7 +114,8 @@ checker::Shape shape_in(const Words& words) {
 }
 
 void after(const Observed& function, const Words& words, int status) {
-  using Kind = checker::Transfer::Kind;
+  if (function.role == Role::registers_variable)
+    return checker::note_stand_in(words[1], words[5], reinterpret_cast<const char*>(words[3]));
   const Word first = function.first == none ? 0 : words[function.first],
              second = function.second == none ? 0 : words[function.second];
   if (function.role == Role::allocates || function.role == Role::allocates_host)
@@ -123,12 +126,9 @@ void after(const Observed& function, const Words& words, int status) {
   if (status != 0 && function.role != Role::names_error && function.role != Role::gives_error)
     checker::note_failure_underneath(status);
   if (status == 0 || checker::is_failure_handled()) return;
-  const checker::Region to = {checker::Region::Kind::either, first, function.first != none},
-                        from = {checker::Region::Kind::either, second, function.second != none};
   switch (function.role) {
     case Role::frees: checker::note_refused_free(words[0], status); break;
-    case Role::copies: checker::note_refused_transfer({Kind::copy, to, from}, status); break;
-    case Role::sets: checker::note_refused_transfer({Kind::set, to, from}, status); break;
+    case Role::copies: note_refused_copy(function.name, words, status); break;
     case Role::launches: checker::note_refused_launch(shape_in(words), status); break;
     case Role::launches_otherwise: checker::note_refused_launch(std::nullopt, status); break;
     default: break;

@@ -9,6 +9,7 @@
 #include <mutex>
 #include <set>
 
+#include "checker/host_memory.h"
 #include "checker/lifetime.h"
 #include "facts/environment.h"
 #include "facts/foreign.h"
@@ -101,6 +102,7 @@ void patch(const Object& object) {
   const Result<image::Elf> file =
       bytes.and_then([](const MappedFile& mapped) { return image::Elf::parse(mapped.bytes()); });
   if (!file) return;
+  checker::note_host_binary(object.path, *file, object.bias);
   const std::string name = object.path.empty() ? program_invocation_name : object.path;
   const std::vector<EntryPoint> functions = entry_points(*file, object.bias);
   if (functions.empty()) {

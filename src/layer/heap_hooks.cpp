@@ -1,0 +1,70 @@
+// The host's allocator, passed through, so that a copy can be held against the real size of its buffer.
+#include <dlfcn.h>
+#include <malloc.h>
+
+#include <atomic>
+#include <cstdlib>
+
+#include "checker/host_heap.h"
+
+namespace cuwhy::layer {
+namespace {
+
+[[gnu::tls_model("initial-exec")]] thread_local bool is_resolving;
+
+// Null inside dlsym, which before glibc 2.34 calls calloc and copes with a failure.
+template <auto own>
+decltype(own) next(const char* name) {
+  static constinit std::atomic<void*> found = nullptr;
+  if (!found.load(std::memory_order_relaxed) && !is_resolving) {
+    is_resolving = true;
+    found = dlsym(RTLD_NEXT, name);
+    is_resolving = false;
+  }
+  return reinterpret_cast<decltype(own)>(found.load(std::memory_order_relaxed));
+}
+
+template <auto own>
+void* allocate(const char* name, size_t size, const void* caller, auto... args) {
+  const auto real = next<own>(name);
+  void* block = real ? real(args...) : nullptr;
+  checker::note_host_block(block, size, caller);
+  return block;
+}
+
+}  // namespace
+}  // namespace cuwhy::layer
+
+using cuwhy::layer::allocate;
+using cuwhy::layer::next;
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+void* malloc(size_t size) noexcept { return allocate<malloc>("malloc", size, __builtin_return_address(0), size); }
+
+void* calloc(size_t count, size_t size) noexcept {
+  return allocate<calloc>("calloc", count * size, __builtin_return_address(0), count, size);
+}
+
+void* realloc(void* block, size_t size) noexcept {
+  cuwhy::checker::forget_host_block(block);
+  return allocate<realloc>("realloc", size, __builtin_return_address(0), block, size);
+}
+
+void* aligned_alloc(size_t alignment, size_t size) noexcept {
+  return allocate<aligned_alloc>("aligned_alloc", size, __builtin_return_address(0), alignment, size);
+}
+
+int posix_memalign(void** block, size_t alignment, size_t size) noexcept {
+  const int status = next<posix_memalign>("posix_memalign")(block, alignment, size);
+  if (status == 0) cuwhy::checker::note_host_block(*block, size, __builtin_return_address(0));
+  return status;
+}
+
+void free(void* block) noexcept {
+  if (const auto real = next<free>("free"); real && block)
+    cuwhy::checker::free_host_block(block, __builtin_return_address(0), real);
+}
+}
+#pragma GCC visibility pop
