@@ -26,6 +26,8 @@ cuwhy_library(checker
     sampler.cpp
     stack_buffers.cpp
     stalls.cpp
+    texture_faults.cpp
+    textures.cpp
     transfers.cpp
     twins.cpp
     unchecked.cpp

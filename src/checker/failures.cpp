@@ -110,7 +110,8 @@ void note_output(int status, const void* output, uint64_t bytes, bool host_will_
     return failed.output == output;
   });
   if (status == 0 || !output) return;
-  FailedOutput failed = {this_call(), status, output, *static_cast<const uint64_t*>(output), bytes};
+  FailedOutput failed = {this_call(),         status, output, *static_cast<const uint64_t*>(output), bytes, 0,
+                         is_failure_handled()};
   if (host_will_use_it && checks().calls) {
     facts::CallFault fault = unchecked_status(failed, "the program then crashed");
     fault.only_after_crash = true;

@@ -8,6 +8,7 @@
 
 #include "checker/driver.h"
 #include "gpu/lower.h"
+#include "plan/texture_uses.h"
 #include "target/gpus.h"
 
 namespace cuwhy::checker {
@@ -66,6 +67,9 @@ struct Kernel {
   // Known from the first unchecked launch on, if the driver and the name tell them.
   std::vector<gpu::LoweredKernel::Parameter> parameters;
   std::vector<bool> is_pointer;
+
+  std::once_flag first_look_at_textures;
+  std::vector<plan::TextureUse> textures;
 };
 
 target::Gpu this_gpu();

@@ -7,6 +7,7 @@
 #include "checker/failures.h"
 #include "checker/launch_limits.h"
 #include "checker/memory.h"
+#include "checker/textures.h"
 #include "checker/unchecked.h"
 #include "facts/channel.h"
 #include "support/text.h"
@@ -157,6 +158,7 @@ CUresult launch(CUfunction function, const Shape& shape, Arguments arguments, CU
   if (status != CUDA_SUCCESS) return status;
   note_work(status, {Work::Kind::launch, reinterpret_cast<uint64_t>(function)});
   blame_failed_objects(*record);
+  check_textures(*record);
   if (captured) return status;
   facts::counters().launches++;
   if (!record->checked) facts::counters().unchecked_launches++;

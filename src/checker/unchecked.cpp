@@ -7,6 +7,7 @@
 #include "checker/failures.h"
 #include "checker/host_memory.h"
 #include "checker/memory.h"
+#include "checker/texture_faults.h"
 #include "facts/channel.h"
 #include "support/text.h"
 
@@ -108,6 +109,7 @@ bool explain_dead_context(int status) {
   if (status != CUDA_ERROR_ILLEGAL_ADDRESS && status != CUDA_ERROR_MISALIGNED_ADDRESS &&
       status != CUDA_ERROR_INVALID_ADDRESS_SPACE)
     return false;
+  if (has_reported_texture()) return true;
   std::vector<LaunchRef> suspects = recent_launches();
   std::erase_if(suspects, [](const LaunchRef& launch) {
     return launch->checked && launch->checked->twin->lowered.untested.empty();

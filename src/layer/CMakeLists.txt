@@ -18,6 +18,8 @@ cuwhy_guest_library(layer FILE libcuda.so.1 EXPORTS exports.map
     runtime_copies.cpp
     runtime_observer.cpp
     runtime_patcher.cpp
+    runtime_textures.cpp
+    texture_hooks.cpp
   USES cuwhy_checker -Wl,--push-state,--no-as-needed cuwhy-driver -Wl,--pop-state)
 target_link_options(cuwhy_layer PRIVATE "LINKER:--disable-new-dtags,-rpath,$ORIGIN")
 # A program may bring an allocator of its own, and then the layer must use that one too.

@@ -2,6 +2,7 @@
 
 #include "checker/memory.h"
 #include "checker/quarantine.h"
+#include "checker/texture_faults.h"
 #include "checker/transfers.h"
 #include "layer/hook.h"
 
@@ -49,6 +50,11 @@ constexpr auto allocation_in_place = [](auto real, auto address, size_t size, au
                   [&](Allocation&, uint64_t) { return real(address, size, rest...); });
 };
 
+CUDA_ARRAY3D_DESCRIPTOR in_3d(const CUDA_ARRAY3D_DESCRIPTOR& shape) { return shape; }
+CUDA_ARRAY3D_DESCRIPTOR in_3d(const CUDA_ARRAY_DESCRIPTOR& shape) {
+  return {shape.Width, shape.Height, 0, shape.Format, shape.NumChannels};
+}
+
 constexpr auto array_allocation = [](auto real, auto* output, const auto* shape, auto... rest) {
   uint64_t size = shape ? shape->Width * std::max<size_t>(shape->Height, 1) *
                               checker::element_bytes(shape->Format, shape->NumChannels)
@@ -57,6 +63,7 @@ constexpr auto array_allocation = [](auto real, auto* output, const auto* shape,
   return allocate({.memory = Memory::array, .size = size}, output, [&](Allocation& made, uint64_t) {
     const CUresult status = real(output, shape, rest...);
     if (status == CUDA_SUCCESS) made.address = word(*output);
+    if (status == CUDA_ERROR_INVALID_VALUE && shape) checker::explain_refused_array(in_3d(*shape));
     return status;
   });
 };

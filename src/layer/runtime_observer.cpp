@@ -10,6 +10,7 @@
 #include "layer/detour.h"
 #include "layer/hook.h"
 #include "layer/runtime_copies.h"
+#include "layer/runtime_textures.h"
 
 namespace cuwhy::layer {
 namespace {
@@ -18,6 +19,8 @@ enum class Role {
   named,
   allocates,
   allocates_host,
+  makes_texture,
+  binds_texture,
   frees,
   copies,
   registers_variable,
@@ -41,13 +44,16 @@ constexpr std::array observed = std::to_array<Observed>({
     {"cudaMallocFromPoolAsync", Role::allocates, 0, 1},
     {"cudaMallocPitch", Role::allocates, 0},
     {"cudaMalloc3D", Role::allocates, 0},
-    {"cudaMallocArray", Role::allocates, 0},
-    {"cudaMalloc3DArray", Role::allocates, 0},
-    {"cudaMallocMipmappedArray", Role::allocates, 0},
+    {"cudaMallocArray", Role::makes_texture, 0},
+    {"cudaMalloc3DArray", Role::makes_texture, 0},
+    {"cudaMallocMipmappedArray", Role::makes_texture, 0},
     {"cudaGetSymbolAddress", Role::allocates, 0},
     {"cudaHostGetDevicePointer", Role::allocates, 0},
-    {"cudaCreateTextureObject", Role::allocates, 0},
-    {"cudaCreateSurfaceObject", Role::allocates, 0},
+    {"cudaCreateTextureObject", Role::makes_texture, 0},
+    {"cudaCreateSurfaceObject", Role::makes_texture, 0},
+    {"cudaBindTexture", Role::binds_texture},
+    {"cudaBindTexture2D", Role::binds_texture},
+    {"cudaBindTextureToArray", Role::binds_texture},
     {"cudaMallocManaged", Role::allocates_host, 0, 1},
     {"cudaMallocHost", Role::allocates_host, 0, 1},
     {"cudaHostAlloc", Role::allocates_host, 0, 1},
@@ -118,7 +124,10 @@ void after(const Observed& function, const Words& words, int status) {
     return checker::note_stand_in(words[1], words[5], reinterpret_cast<const char*>(words[3]));
   const Word first = function.first == none ? 0 : words[function.first],
              second = function.second == none ? 0 : words[function.second];
-  if (function.role == Role::allocates || function.role == Role::allocates_host)
+  if ((function.role == Role::makes_texture || function.role == Role::binds_texture) && status != 0 &&
+      !checker::is_failure_handled())
+    note_refused_texture(function.name, words, status);
+  if (function.role == Role::allocates || function.role == Role::makes_texture || function.role == Role::allocates_host)
     checker::note_output(status, reinterpret_cast<const void*>(first), second, function.role == Role::allocates_host);
   if (function.role == Role::names_error ? static_cast<int>(words[0]) != 0
                                          : function.role == Role::gives_error && status != 0)
