@@ -9,7 +9,9 @@ import pytest
 CASES = sorted((pathlib.Path(__file__).resolve().parent / "cases").glob("*.cu"))
 KINDS = {
     "api-error",
+    "device-pointer-on-host",
     "host-pointer-on-device",
+    "invalid-copy",
     "invalid-free",
     "invalid-launch",
     "invalid-pointer",

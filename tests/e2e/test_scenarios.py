@@ -12,6 +12,8 @@ BUILDS = {
     "function_pointers.cu": {"plain": LINES, "debug": ("-std=c++20", "-g", "-G", "-arch=sm_90")},
     "matrices.cu": {"plain": (*LINES, "-arch=sm_80")},
     "libraries.cu": {"plain": (*LINES, "-arch=sm_80"), "debug": ("-std=c++20", "-g", "-G", "-arch=sm_90")},
+    "copies.cu": {"plain": (*LINES, "-lcuda"), "optimised": (*LINES, "-lcuda", "-O2", "-cudart", "shared")},
+    "textures.cu": {"plain": LINES},
     "calls.cu": {
         "plain": (*LINES, "-lcuda"),
         "per-thread": (*LINES, "-lcuda", "-O2", "-arch=sm_90", "-cudart", "shared", "--default-stream", "per-thread"),

@@ -290,15 +290,12 @@ SCENARIO(copy_from_freed) {
   return faulty || cudaFree(values) == cudaSuccess;
 }
 
-SCENARIO(refused_by_runtime) {
+SCENARIO(set_retried) {
   const Counting<int> values(32);
-  const int host[32] = {};
-  const auto copy = [&](size_t pitch) {
-    return cudaMemcpy2D(values.data, pitch, host, 64, 64, 2, cudaMemcpyDefault);  // <- refused_by_runtime api-error
-  };
-  if (copy(32) != cudaSuccess && !faulty) copy(64);
+  const auto address = reinterpret_cast<CUdeviceptr>(values.data) + 1;
+  if (cuMemsetD32(address, 0, 1) != CUDA_SUCCESS && !faulty) cuMemsetD8(address, 0, 4);  // <- set_retried api-error
   increment<<<1, 32>>>(values.data);
-  return values[31] == 1;
+  return values[31] == 32;
 }
 
 SCENARIO(allocation_retried) {
@@ -320,7 +317,7 @@ SCENARIO(texture_not_made) {
   resource.res.linear = {values.data + faulty, cudaCreateChannelDesc<int>(), 64};
   const cudaTextureDesc sampling = {};
   cudaTextureObject_t texture = 0;
-  cudaCreateTextureObject(&texture, &resource, &sampling, nullptr);  // <- texture_not_made api-error
+  cudaCreateTextureObject(&texture, &resource, &sampling, nullptr);  // <- texture_not_made invalid-texture
   fetch<<<1, 1>>>(texture, out.data, !faulty);
   return out[0] == 3;
 }
@@ -350,9 +347,10 @@ SCENARIO(smaller_block_after_refusal) {
 
 SCENARIO(last_copy_fails) {
   const Counting<int> values(32);
-  int host[32] = {};
-  const auto status = cudaMemcpy2D(host, 2, values.data, 4, 4, 2, cudaMemcpyDefault);  // <- last_copy_fails api-error
-  if (!faulty) fprintf(stderr, "giving up: %s\n", cudaGetErrorString(status));
+  const auto address = reinterpret_cast<CUdeviceptr>(values.data);
+  const CUresult status = cuMemsetD32(address + 1, 0, 4);  // <- last_copy_fails api-error
+  const char* text = nullptr;
+  if (!faulty && cuGetErrorString(status, &text) == CUDA_SUCCESS) fprintf(stderr, "giving up: %s\n", text);
   return true;
 }
 
@@ -369,6 +367,20 @@ SCENARIO(shared_not_opted_in) {
   if (!faulty) cudaFuncSetAttribute(bounded, cudaFuncAttributeMaxDynamicSharedMemorySize, 60000);
   bounded<<<1, 1, 60000>>>(value.data);  // <- shared_not_opted_in invalid-launch
   return value[0] == 5;
+}
+
+__global__ void idle() {}
+
+SCENARIO(cooperative_too_large) {
+  const void* kernel = reinterpret_cast<void*>(idle);
+  const dim3 grid = faulty ? 100000 : 2;
+  return !cudaLaunchCooperativeKernel(kernel, grid, 32, nullptr);  // <- cooperative_too_large invalid-launch
+}
+
+SCENARIO(part_of_a_cluster) {
+  cudaLaunchAttribute pairs = {.id = cudaLaunchAttributeClusterDimension, .val = {.clusterDim = {2, 1, 1}}};
+  const cudaLaunchConfig_t launch = {4U - faulty, 32, 0, nullptr, &pairs, 1};
+  return cudaLaunchKernelEx(&launch, idle) == cudaSuccess;  // <- part_of_a_cluster invalid-launch
 }
 
 int main(int argc, char** argv) { return run_scenario(argc, argv); }
