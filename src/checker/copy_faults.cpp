@@ -298,7 +298,7 @@ bool explain_refusal(const Transfer& transfer, int status) {
                         "a symbol or a CUDA array is on the device; cudaMemcpyDefault works the direction out"));
     return true;
   }
-  return std::ranges::any_of(std::array{explain_pitch, explain_array, explain_pointer},
+  return std::ranges::any_of(std::array{explain_array, explain_pitch, explain_pointer},
                              [&](auto explain) { return std::ranges::any_of(sides_of(transfer), explain); });
 }
 
