@@ -65,7 +65,7 @@ std::string help_for_overrun(const Side& side, uint64_t room) {
                        counted(room / side.pitch, "row"), counted(side.span(), "byte"));
   if (static_cast<int64_t>(side.span()) < 0)
     return "a signed size has overflowed or gone negative; compute it in size_t";
-  const std::string either =
+  std::string either =
       fmt::format("make the array larger, or keep to the {} that it has from there", counted(room, "byte"));
   if (!is_element_size(side.span(), room)) return either;
   return fmt::format("{}; a factor of {} suggests a size in elements where bytes are meant, or another element type",

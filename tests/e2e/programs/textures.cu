@@ -104,7 +104,8 @@ SCENARIO(other_format) {
 
 SCENARIO(linear_as_plane) {
   Image<float> image;
-  if (faulty) image.resource = {cudaResourceTypeLinear, {.linear = {image.values.data, cudaCreateChannelDesc<float>(), 64}}};
+  if (faulty)
+    image.resource = {cudaResourceTypeLinear, {.linear = {image.values.data, cudaCreateChannelDesc<float>(), 64}}};
   return image.make() && image.reads_one();
 }
 
