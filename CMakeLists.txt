@@ -20,6 +20,7 @@ include(cmake/Targets.cmake)
 foreach(part support report facts ptx image target plan gpu checker layer causes run inspect doctor explain cpu cudart cli)
   add_subdirectory(src/${part})
 endforeach()
+add_subdirectory(python)
 
 option(CUWHY_TESTS "Build the tests" ON)
 if(CUWHY_TESTS)

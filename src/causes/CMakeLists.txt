@@ -1,13 +1,16 @@
 cuwhy_library(causes
   SOURCES
     access_findings.cpp
+    argument_findings.cpp
     bounds_causes.cpp
     findings.cpp
     library_findings.cpp
+    mismatches.cpp
     places.cpp
     source.cpp
     stall_findings.cpp
     symbols.cpp
+    types.cpp
     wording.cpp
   USES cuwhy_facts cuwhy_image cuwhy_inspect cuwhy_report
        ${CUWHY_LIB_dw} ${CUWHY_LIB_elf} ${CUWHY_LIB_z} ${CUWHY_LIB_zstd} ${CUWHY_LIB_lzma} ${CUWHY_LIB_bz2})

@@ -6,7 +6,9 @@
 #include <set>
 
 #include "causes/access_findings.h"
+#include "causes/argument_findings.h"
 #include "causes/wording.h"
+#include "facts/foreign.h"
 #include "support/text.h"
 
 namespace cuwhy::causes {
@@ -26,6 +28,10 @@ class Reader {
     if (unchecked_.emplace(kernel.kernel, kernel.reason).second) run_.unchecked.push_back(kernel);
   }
 
+  void operator()(const facts::Limitation& limitation) {
+    if (std::ranges::count(run_.limitations, limitation.message) == 0) run_.limitations.push_back(limitation.message);
+  }
+
   void operator()(const facts::Obstacle& obstacle) {
     std::vector<report::Obstacle>& obstacles = run_.report.obstacles;
     if (std::ranges::find(obstacles, obstacle.message, &report::Obstacle::message) != obstacles.end()) return;
@@ -35,8 +41,7 @@ class Reader {
   }
 
   void operator()(const facts::CallFault& fault) {
-    if ((fault.only_after_crash && !fate_.crashed) || (fault.users_only && places_.is_library_call(fault.call.stack)))
-      return;
+    if ((fault.only_after_crash && !fate_.crashed) || (fault.users_only && !is_users(fault))) return;
     const std::optional<facts::Array> local = fault.local ? places_.variable_left_by(*fault.local) : std::nullopt;
     if (fault.local && !local && !fault.local->leaves_frame) return;
     // Without its module, the program's calls for kernels can only fail.
@@ -92,6 +97,7 @@ class Reader {
         finding.notes.push_back(fmt::format("it happened {} times", grouped(finding.count)));
       run_.report.findings.push_back(std::move(finding));
     }
+    add_argument_findings(places_, facts, run_.report.findings);
     add_library_findings(places_, facts, fate_, run_.report.findings);
     for (const auto& [place, leak] : leaks_) run_.report.findings.push_back(leak_finding(place, leak));
     for (Finding& finding : run_.report.findings) finding.source_line = places_.source_line(finding.place);
@@ -100,6 +106,12 @@ class Reader {
   }
 
  private:
+  // Python's packages raise an exception for a call that fails, so none is ignored.
+  bool is_users(const facts::CallFault& fault) {
+    return !places_.is_library_call(fault.call.stack) ||
+           (fault.kind != "api-error" && (fault.call.passed || facts::is_call_through_binding(fault.call.stack)));
+  }
+
   void add(Finding finding) {
     const auto same = std::ranges::find_if(findings_, [&](const auto& other) {
       return other.second.kind == finding.kind && other.second.place == finding.place &&

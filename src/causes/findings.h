@@ -10,6 +10,7 @@ namespace cuwhy::causes {
 struct RunReport {
   report::Report report;
   std::vector<facts::UncheckedKernel> unchecked;
+  std::vector<std::string> limitations;
   bool lacks_host_lines = false;
 };
 

@@ -182,7 +182,7 @@ inspect::Platform platform_of(const facts::Machine& machine) {
 }
 
 std::string library_call(Places& places, const facts::Call& call) {
-  if (!places.is_library_call(call.stack)) return "";
+  if (!places.is_library_call(call.stack) || call.passed || facts::is_call_through_binding(call.stack)) return "";
   // The outermost of the libraries, since cuDNN calls cuBLAS and cuBLAS calls cuBLASLt.
   for (auto frame = call.stack.rbegin(); frame != call.stack.rend(); ++frame) {
     if (facts::is_runtime_binary(frame->binary)) continue;

@@ -102,12 +102,29 @@ bool Places::is_library_call(const facts::Stack& stack) {
   return false;
 }
 
+std::vector<Place> Places::python_callers(const facts::Call& call) {
+  std::vector<Place> callers;
+  for (const facts::Frame& frame : call.stack)
+    if (frame.is_python() && !facts::is_foreign_source(frame.binary))
+      callers.push_back({.file = shortened(frame.binary), .line = static_cast<uint32_t>(frame.address)});
+  callers.erase(std::unique(callers.begin(), callers.end()), callers.end());
+  if (!callers.empty() && callers[0] == of_call(call)) callers.erase(callers.begin());
+  return callers;
+}
+
+Declaration Places::declaration_of(const facts::Launch& launch) {
+  const Place definition = launch.call.passed && !launch.call.passed->source.empty()
+                               ? Place{.file = launch.call.passed->source}
+                           : launch.definition.line != 0 ? of_line(launch.definition)
+                                                         : frames_of(launch.call.stack, launch.kernel).kernel_stub;
+  return sources_.declaration(definition, short_name(launch.kernel), launch.arguments.size());
+}
+
 std::string Places::parameter_name(const facts::Launch& launch, uint32_t index) {
-  const Place definition = launch.definition.line != 0 ? of_line(launch.definition)
-                                                       : frames_of(launch.call.stack, launch.kernel).kernel_stub;
-  const std::vector<std::string> names =
-      sources_.parameter_names(definition, short_name(launch.kernel), launch.arguments.size());
-  return index < names.size() ? names[index] : "";
+  if (const std::optional<facts::Passed>& passed = launch.call.passed; passed && passed->is_compiled_to_fit)
+    return index < passed->arguments.size() ? passed->arguments[index].name : "";
+  const Declaration declaration = declaration_of(launch);
+  return index < declaration.parameters.size() ? declaration.parameters[index].name : "";
 }
 
 }  // namespace cuwhy::causes

@@ -18,6 +18,11 @@ class Places {
   // Whether one of NVIDIA's libraries or a framework made the call, linked statically or from its headers too.
   bool is_library_call(const facts::Stack& stack);
 
+  // The Python calls that led to `of_call`'s, innermost first.
+  std::vector<report::Place> python_callers(const facts::Call& call);
+
+  Declaration declaration_of(const facts::Launch& launch);
+
   // Empty where the source does not tell it.
   std::string parameter_name(const facts::Launch& launch, uint32_t index);
 

@@ -12,11 +12,9 @@ namespace {
 
 constexpr size_t longest_declaration_lines = 64;
 
-bool is_word_character(char byte) { return std::isalnum(static_cast<unsigned char>(byte)) || byte == '_'; }
-
 // Keeps the length, so that positions stay true.
-void blank_comments(std::string& text) {
-  for (size_t at = text.find('/'); at != std::string::npos && at + 1 < text.size(); at = text.find('/', at + 1)) {
+void blank_comments(std::string& text, size_t from) {
+  for (size_t at = text.find('/', from); at != std::string::npos && at + 1 < text.size(); at = text.find('/', at + 1)) {
     if (text[at + 1] != '/' && text[at + 1] != '*') continue;
     const size_t end =
         text[at + 1] == '/' ? text.find('\n', at) : std::min(text.find("*/", at + 2), text.size() - 2) + 2;
@@ -50,7 +48,33 @@ std::string name_declared_by(std::string_view parameter) {
   return is_type ? "" : name;
 }
 
+std::vector<Declaration::Parameter> parameters_in(std::string_view list) {
+  std::vector<Declaration::Parameter> parameters;
+  for (std::string& text : split_list(list)) {
+    const std::string name = name_declared_by(text);
+    text.resize(std::min(text.size(), text.find('=')));
+    if (!name.empty()) text.erase(text.rfind(name, text.find('[')), name.size());
+    text.erase(std::unique(text.begin(), text.end(), [](char a, char b) { return a == ' ' && b == ' '; }), text.end());
+    parameters.push_back({name, text.substr(0, text.find_last_not_of(' ') + 1)});
+  }
+  return parameters;
+}
+
+// Where `name` stands before a parenthesis, as the positions of those parentheses.
+std::vector<size_t> lists_after(std::string_view text, const std::string& name, size_t last_start) {
+  std::vector<size_t> lists;
+  for (size_t at = text.find(name); at <= last_start && at != std::string::npos && !name.empty();
+       at = text.find(name, at + 1)) {
+    const size_t open = text.find_first_not_of(' ', at + name.size());
+    if ((at == 0 || !is_word_character(text[at - 1])) && open != std::string::npos && text[open] == '(')
+      lists.push_back(open);
+  }
+  return lists;
+}
+
 }  // namespace
+
+bool is_word_character(char byte) { return std::isalnum(static_cast<unsigned char>(byte)) || byte == '_'; }
 
 std::string base_name(std::string_view function) {
   function = function.substr(0, function.find('<'));
@@ -75,31 +99,42 @@ std::string Sources::line_at(const report::Place& place) {
   return place.line <= lines.size() ? lines[place.line - 1] : "";
 }
 
-std::vector<std::string> Sources::parameter_names(const report::Place& place, const std::string& kernel, size_t count) {
-  if (place.line == 0) return {};
-  const std::vector<std::string>& lines = lines_of(place.file);
-  std::string text;
-  size_t end_of_place = 0;
-  for (size_t line = place.line - std::min<size_t>(place.line, longest_declaration_lines);
-       line < std::min(lines.size(), place.line + longest_declaration_lines); line++) {
-    text += lines[line] + "\n";
-    if (line < place.line) end_of_place = text.size();
+Declaration Sources::declaration(const report::Place& place, const std::string& kernel, size_t count) {
+  if (place.file.empty()) return {};
+  Declaration found;
+  size_t first_start = 0, last_start = std::string::npos, number = 0;
+  for (const std::string& line : lines_of(place.file)) {
+    found.source += line + "\n";
+    if (++number == place.line) last_start = found.source.size();
+    if (number + longest_declaration_lines == place.line) first_start = found.source.size();
   }
-  blank_comments(text);
+  blank_comments(found.source, place.file.ends_with(".py") ? first_start : 0);
+  std::string text = found.source.substr(first_start);
   std::ranges::replace_if(text, [](char byte) { return std::isspace(static_cast<unsigned char>(byte)); }, ' ');
 
+  std::vector<size_t> lists = lists_after(text, base_name(kernel), last_start - first_start);
   // The last "name(" that starts by the end of the line is the definition's.
-  const std::string name = base_name(kernel);
-  for (size_t at = text.rfind(name, end_of_place); at != std::string::npos && !name.empty();
-       at = at == 0 ? std::string::npos : text.rfind(name, at - 1)) {
-    const size_t open = text.find_first_not_of(' ', at + name.size());
-    if ((at > 0 && is_word_character(text[at - 1])) || open == std::string::npos || text[open] != '(') continue;
-    std::vector<std::string> names = split_list(enclosed(text, open));
-    if (names.size() != count) return {};
-    std::ranges::transform(names, names.begin(), name_declared_by);
-    return names;
+  if (place.line != 0 && !lists.empty()) lists = {lists.back()};
+  for (const size_t open : lists) {
+    const std::string_view list = enclosed(text, open);
+    const size_t body = text.find_first_not_of(' ', open + list.size() + 2);
+    const std::vector<Declaration::Parameter> parameters = parameters_in(list);
+    if (parameters.size() != count || list.find('#') != std::string_view::npos ||
+        (place.line == 0 && (body == std::string::npos || text[body] != '{')))
+      continue;
+    if (found.parameters.empty()) found.parameters = parameters;
+    // Overloads, or the branches of an #if.
+    for (size_t index = 0; index < count; index++)
+      if (parameters[index].type != found.parameters[index].type) found.parameters[index].type.clear();
   }
-  return {};
+  return found;
+}
+
+std::vector<std::string> Sources::parameter_names(const report::Place& place, const std::string& kernel, size_t count) {
+  std::vector<std::string> names;
+  for (Declaration::Parameter& parameter : declaration(place, kernel, count).parameters)
+    names.push_back(std::move(parameter.name));
+  return names;
 }
 
 }  // namespace cuwhy::causes

@@ -12,13 +12,24 @@ namespace cuwhy::causes {
 // "scale" for "ns::scale<float>".
 std::string base_name(std::string_view function);
 
+bool is_word_character(char byte);
+
+struct Declaration {
+  struct Parameter {
+    std::string name, type;  // empty where it has none, or where the source leaves it open
+  };
+  std::vector<Parameter> parameters;
+  std::string source;  // the whole file, without comments
+};
+
 class Sources {
  public:
   // Empty if the file or the line is not there.
   std::string line_at(const report::Place& place);
 
-  // The names of the `count` parameters of the kernel that is defined at or near `place`; an unnamed one's is empty.
-  // Nothing if its declaration is not found there.
+  // Of the kernel with `count` parameters that is defined at or near `place`, or anywhere in a file without a line. It
+  // has no parameters if it is not found there.
+  Declaration declaration(const report::Place& place, const std::string& kernel, size_t count);
   std::vector<std::string> parameter_names(const report::Place& place, const std::string& kernel, size_t count);
 
  private:

@@ -171,6 +171,9 @@ Symbols::~Symbols() = default;
 const std::vector<Place>& Symbols::places_of(const facts::Frame& frame) {
   const auto [entry, is_new] = known_.try_emplace({frame.binary, frame.address});
   if (!is_new) return entry->second;
+  if (frame.is_python())
+    return entry->second = {
+               {.file = frame.binary, .line = static_cast<uint32_t>(frame.address), .function = frame.function}};
   return entry->second = binary_at(frame.binary).places_of(frame.address);
 }
 

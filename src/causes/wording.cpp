@@ -38,6 +38,18 @@ const char* article_for(const std::string& number) {
   return group[0] == '8' || group == "11" || group == "18" ? "an" : "a";
 }
 
+// " at app.py:12 (called from app.py:30)"
+std::string where_called(Places& places, const facts::Call& call, const std::string& role, report::Finding& finding) {
+  constexpr size_t most_shown = 4;
+  const std::string own = where(places.of_call(call), role, finding);
+  std::vector<std::string> callers;
+  for (const report::Place& caller : places.python_callers(call)) {
+    finding.related.push_back({role + "-caller", caller});
+    if (callers.size() <= most_shown) callers.push_back(callers.size() < most_shown ? to_text(caller) : "...");
+  }
+  return callers.empty() ? own : fmt::format("{} (called from {})", own, fmt::join(callers, ", "));
+}
+
 }  // namespace
 
 std::string parameter_phrase(Places& places, const facts::Launch& launch, const facts::Parameter& parameter,
@@ -72,7 +84,7 @@ std::string array_phrase(Places& places, const facts::Array& array, report::Find
     phrase += fmt::format(" ({} of {} bytes, {} apart)", counted(array.size / array.pitch, "row"),
                           grouped(array.row_bytes), grouped(array.pitch));
   const auto by = [&](const facts::Call& call, const char* role) {
-    const std::string place = where(places.of_call(call), role, finding);
+    const std::string place = where_called(places, call, role, finding);
     return place.empty() ? " by " + call.api : place;
   };
   if (array.allocation) phrase += ", allocated" + by(*array.allocation, "allocation");
@@ -89,7 +101,7 @@ void add_launch(Places& places, const facts::Launch& launch, report::Finding& fi
   finding.kernel = short_name(launch.kernel);
   if (launch.call.api.empty()) return;
   finding.notes.push_back(fmt::format("launched{} with <<<{}, {}{}>>>",
-                                      where(places.of_call(launch.call), "launch", finding),
+                                      where_called(places, launch.call, "launch", finding),
                                       coordinates(launch.grid, launch.grid), coordinates(launch.block, launch.block),
                                       launch.shared_bytes != 0 ? fmt::format(", {}", launch.shared_bytes) : ""));
 }

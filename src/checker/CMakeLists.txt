@@ -1,6 +1,7 @@
 cuwhy_library(checker
   SOURCES
     allocations.cpp
+    arguments.cpp
     call.cpp
     context.cpp
     copies.cpp
@@ -21,6 +22,8 @@ cuwhy_library(checker
     library_failures.cpp
     lifetime.cpp
     memory.cpp
+    pools.cpp
+    python_stack.cpp
     quarantine.cpp
     refused_loads.cpp
     sampler.cpp

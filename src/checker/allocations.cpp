@@ -23,15 +23,16 @@ facts::Array Allocation::as_fact() const {
   return {memory, address, size, pitch, row_bytes, name, known(allocated), known(freed)};
 }
 
-AllocationMap::Map::const_iterator AllocationMap::holder(uint64_t address) const {
-  auto after = map_.upper_bound(address);
-  if (after == map_.begin()) return map_.end();
+AllocationMap::Map::const_iterator AllocationMap::holder(const Map& map, uint64_t address) {
+  auto after = map.upper_bound(address);
+  if (after == map.begin()) return map.end();
   --after;
-  return address - after->first < reach_of(*after->second) ? after : map_.end();
+  return address - after->first < reach_of(*after->second) ? after : map.end();
 }
 
 AllocationRef AllocationMap::put(Allocation allocation) {
   version_++;
+  if (!allocation.is_live()) erase_blocks(allocation.address, allocation.end());
   if (allocation.state == State::released) released_.emplace_back(allocation.address, allocation.id);
   if (released_.size() > remembered_frees) {
     const auto oldest = map_.find(released_.front().first);
@@ -127,9 +128,67 @@ AllocationRef AllocationMap::nearest(uint64_t address, uint64_t reach) const {
   return behind <= ahead ? std::prev(after)->second : after->second;
 }
 
-std::pair<AllocationRef, gpu::Bounds> AllocationMap::bounds_of(uint64_t pointer) const {
+void AllocationMap::erase_blocks(uint64_t from, uint64_t to) {
+  const auto first = holder(blocks_, from);
+  blocks_.erase(first != blocks_.end() ? first : blocks_.lower_bound(from), blocks_.lower_bound(to));
+}
+
+uint64_t AllocationMap::add_block(uint64_t address, uint64_t size, Call call) {
+  const std::lock_guard lock(mutex_);
+  const auto found = holder(address);
+  if (size == 0 || found == map_.end()) return 0;
+  const Allocation& pool = *found->second;
+  if (!pool.is_live() || !pool.holds(address) || size > pool.end() - address) return 0;
+  erase_blocks(address, address + size);
+  blocks_[address] = std::make_shared<const Allocation>(
+      Allocation{.memory = pool.memory == Memory::virtual_mapping ? Memory::device : pool.memory,
+                 .address = address,
+                 .size = size,
+                 .context = pool.context,
+                 .allocated = call,
+                 .id = ++last_id_});
+  return last_id_;
+}
+
+void AllocationMap::free_block(uint64_t address, uint64_t id, Call call) {
+  const std::lock_guard lock(mutex_);
+  const auto found = blocks_.find(address);
+  if (found == blocks_.end() || !found->second->is_live() || (id != 0 && found->second->id != id)) return;
+  auto freed = std::make_shared<Allocation>(*found->second);
+  freed->state = State::released;
+  freed->freed = call;
+  found->second = std::move(freed);
+}
+
+AllocationRef AllocationMap::array_at(uint64_t address) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = holder(address), block = holder(blocks_, address);
+  if (block != blocks_.end()) return block->second->is_live() ? block->second : nullptr;
+  if (found == map_.end() || !found->second->is_live() || !found->second->holds(address)) return nullptr;
+  const bool is_pool = blocks_.lower_bound(found->first) != blocks_.lower_bound(found->second->end());
+  return is_pool ? nullptr : found->second;
+}
+
+std::pair<AllocationRef, gpu::Bounds> AllocationMap::block_bounds_of(uint64_t pointer, bool is_element) const {
+  const auto found = holder(blocks_, pointer);
+  AllocationRef owner = found == blocks_.end() ? nullptr : found->second;
+  AllocationRef before;
+  if (!is_element && (!owner || owner->address == pointer)) {
+    const auto last = holder(blocks_, pointer - 1);
+    if (last != blocks_.end() && last->second->is_live()) before = last->second;
+  }
+  // The allocation that starts here, if any, is no part of that pool.
+  if (!owner && map_.contains(pointer)) return {};
+  if (before && (!owner || !owner->is_live())) owner = before;
+  if (!owner) return {};
+  const auto start = static_cast<int64_t>((before ? before : owner)->address);
+  return {owner, {start, owner->is_live() ? static_cast<int64_t>(owner->end()) : start}};
+}
+
+std::pair<AllocationRef, gpu::Bounds> AllocationMap::bounds_of(uint64_t pointer, bool is_element) const {
   constexpr gpu::Bounds unknown = {gpu::unknown_low, gpu::unknown_high};
   const std::lock_guard lock(mutex_);
+  if (auto in_pool = block_bounds_of(pointer, is_element); in_pool.first) return in_pool;
   auto found = holder(pointer);
   if (found == map_.end() || found->second->state == State::released) {
     const auto before = holder(pointer - 1);

@@ -58,8 +58,16 @@ class AllocationMap {
   AllocationRef find(uint64_t address) const;
   // The closest within `reach` bytes on either side.
   AllocationRef nearest(uint64_t address, uint64_t reach) const;
-  // What a pointer may reach. A pointer one past the end belongs to its array.
-  std::pair<AllocationRef, gpu::Bounds> bounds_of(uint64_t pointer) const;
+  // What a pointer may reach: a pool's block if it is in one, else its allocation. A pointer one past the end belongs
+  // to its array, unless the caller knows that it is an element's.
+  std::pair<AllocationRef, gpu::Bounds> bounds_of(uint64_t pointer, bool is_element = false) const;
+  // The live block or allocation that holds this byte; null in the unused parts of a pool.
+  AllocationRef array_at(uint64_t address) const;
+
+  // The blocks that a pool cuts out of an allocation. Only `bounds_of` and `array_at` see them. A new one takes the
+  // place of those that it overlaps, and gives its id; 0 if it is in no allocation. An `id` of 0 frees any.
+  uint64_t add_block(uint64_t address, uint64_t size, Call call);
+  void free_block(uint64_t address, uint64_t id, Call call);
 
   // In ascending order, with ranges that touch joined: a pointer to their border could belong to either.
   std::vector<gpu::Bounds> live_ranges(bool with_pending_frees) const;
@@ -68,11 +76,14 @@ class AllocationMap {
 
  private:
   using Map = std::map<uint64_t, AllocationRef>;
-  Map::const_iterator holder(uint64_t address) const;
+  static Map::const_iterator holder(const Map& map, uint64_t address);
+  Map::const_iterator holder(uint64_t address) const { return holder(map_, address); }
+  void erase_blocks(uint64_t from, uint64_t to);
+  std::pair<AllocationRef, gpu::Bounds> block_bounds_of(uint64_t pointer, bool is_element) const;
   AllocationRef put(Allocation allocation);
 
   mutable std::mutex mutex_;
-  Map map_;
+  Map map_, blocks_;
   std::deque<std::pair<uint64_t, uint64_t>> released_;  // addresses and ids, oldest first
   std::atomic<uint64_t> version_ = 1;
   uint64_t last_id_ = 0;

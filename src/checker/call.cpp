@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 
+#include "checker/python_stack.h"
 #include "checker/stalls.h"
 #include "facts/channel.h"
 #include "facts/environment.h"
@@ -27,6 +28,7 @@ struct InProgress {
   bool failure_handled;
 };
 [[gnu::tls_model("initial-exec")]] thread_local InProgress in_progress;
+[[gnu::tls_model("initial-exec")]] thread_local const facts::Passed* next_arguments;
 
 bool is_runtime_name(std::string_view api) { return api.starts_with("cuda") || api.starts_with("__cuda"); }
 
@@ -52,7 +54,13 @@ bool is_checked(std::string_view kind) {
 
 }  // namespace
 
+facts::Call Call::as_fact() const {
+  return {api, stack ? *stack : facts::Stack(), kernel ? *kernel : "", passed ? std::optional(*passed) : std::nullopt};
+}
+
 bool Call::is_vendors() const { return !stack || facts::is_vendor_call(*stack); }
+
+bool Call::is_through_binding() const { return stack && facts::is_call_through_binding(*stack); }
 
 std::string Call::describe(int status) const {
   const target::Status* known =
@@ -74,11 +82,13 @@ CallScope::~CallScope() {
 
 Call this_call() {
   if (!in_progress.api) return {};
-  if (!in_progress.stack) in_progress.stack = facts::capture_stack(in_progress.return_address);
-  return {in_progress.api, in_progress.stack, in_progress.kernel};
+  if (!in_progress.stack) in_progress.stack = with_python_frames(facts::capture_stack(in_progress.return_address));
+  return {in_progress.api, in_progress.stack, in_progress.kernel, in_progress.kernel ? next_arguments : nullptr};
 }
 
 void note_call_launches(const std::string& kernel) { in_progress.kernel = &kernel; }
+
+void set_next_arguments(const facts::Passed* passed) { next_arguments = passed; }
 
 const char* api_in_progress() { return in_progress.api ? in_progress.api : ""; }
 bool is_inside_runtime() { return in_progress.api && is_runtime_name(in_progress.api); }

@@ -12,9 +12,11 @@ struct Call {
   const facts::Stack* stack = nullptr;
 
   const std::string* kernel = nullptr;  // the one that it launches, if any
+  const facts::Passed* passed = nullptr;
 
-  facts::Call as_fact() const { return {api, stack ? *stack : facts::Stack(), kernel ? *kernel : ""}; }
+  facts::Call as_fact() const;
   bool is_vendors() const;
+  bool is_through_binding() const;
 
   // "cudaErrorInvalidValue (invalid argument)", in the words of this call's API.
   std::string describe(int status) const;
@@ -38,6 +40,9 @@ const char* api_in_progress();  // without the cost of a stack
 
 // `kernel` must never be freed.
 void note_call_launches(const std::string& kernel);
+
+// What Python says of the launches that this thread makes from now on. It must never be freed.
+void set_next_arguments(const facts::Passed* passed);
 
 // Whether the runtime made the driver call in progress.
 bool is_inside_runtime();

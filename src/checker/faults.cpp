@@ -109,8 +109,7 @@ void place_against_bounds(AccessFault& fault, const Record& record, const Pointe
   }
   fault.array->free.reset();
   for (const uint64_t address : {fault.lowest_address, fault.highest_address})
-    if (const AllocationRef hit = allocations().find(address);
-        hit && hit->is_live() && hit->holds(address) && hit->address != fault.array->address)
+    if (const AllocationRef hit = allocations().array_at(address); hit && hit->address != fault.array->address)
       fault.victim = hit->as_fact();
 }
 

@@ -119,6 +119,15 @@ CUfunction Kernel::function() const {
   return function;
 }
 
+std::vector<gpu::LoweredKernel::Parameter> Kernel::parameters_by_driver() const {
+  std::vector<gpu::LoweredKernel::Parameter> found;
+  CUfunction asked = function();
+  size_t offset = 0, size = 0;
+  while (asked && DRIVER(cuFuncGetParamInfo)(asked, found.size(), &offset, &size) == CUDA_SUCCESS)
+    found.push_back({static_cast<uint32_t>(offset), static_cast<uint32_t>(size)});
+  return found;
+}
+
 void note_loaded(const void* bytes, CUmodule module, CUlibrary library) {
   auto image = std::make_shared<Image>();
   if (image::is_wrapper(bytes)) {

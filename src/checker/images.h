@@ -58,6 +58,7 @@ struct Kernel {
 
   // Its function in the current context.
   CUfunction function() const;
+  std::vector<gpu::LoweredKernel::Parameter> parameters_by_driver() const;
 
   std::mutex mutex;
   // By context, and by whether it reads the original's constants.

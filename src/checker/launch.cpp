@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "checker/arguments.h"
 #include "checker/failures.h"
 #include "checker/launch_limits.h"
 #include "checker/memory.h"
@@ -28,14 +29,9 @@ bool copy_arguments(LaunchRecord& record, Arguments arguments) {
     }
     return !arguments.extra;
   }
-  const void* buffer = nullptr;
-  size_t size = 0;
-  for (void** option = arguments.extra; option && option[0] != CU_LAUNCH_PARAM_END; option += 2) {
-    if (option[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) buffer = option[1];
-    if (option[0] == CU_LAUNCH_PARAM_BUFFER_SIZE && option[1]) size = *static_cast<size_t*>(option[1]);
-  }
-  if (buffer) std::memcpy(record.arguments.data(), buffer, std::min(size, record.arguments.size()));
-  return parameters.empty() || (buffer && size >= record.arguments.size() && size < record.arguments.size() + 16);
+  const std::string_view buffer = packed_buffer(arguments);
+  buffer.copy(record.arguments.data(), record.arguments.size());
+  return parameters.empty() || buffer.size() - record.arguments.size() < 16;
 }
 
 // Gives whether all were found.
@@ -43,7 +39,7 @@ bool find_bounds(LaunchRecord& record) {
   bool all_found = true;
   for (const gpu::LoweredKernel::Pointer& pointer : record.checked->layout->pointers) {
     const uint64_t value = record.word_at(pointer.parameter, pointer.offset);
-    auto [allocation, bounds] = allocations().bounds_of(value);
+    auto [allocation, bounds] = allocations().bounds_of(value, is_array(record.call, pointer.parameter));
     if (!allocation) {
       allocation = ask_driver_about(value);
       if (allocation) bounds = {static_cast<int64_t>(allocation->address), static_cast<int64_t>(allocation->end())};
@@ -114,6 +110,7 @@ CUresult dispatch(CUfunction function, const Shape& shape, Arguments arguments, 
   const std::shared_ptr<Context> context = this_context();
   std::shared_ptr<Kernel> kernel = kernel_of(function);
   if (kernel) note_call_launches(kernel->name);
+  if (kernel && !check_arguments(*kernel, shape, arguments)) return CUDA_ERROR_INVALID_VALUE;
   std::string reason;
   if (context && kernel) {
     const Result<std::shared_ptr<CheckedKernel>>& checked = checked_version(*kernel, *context, !stream);

@@ -148,7 +148,8 @@ CUresult with_room(const std::function<CUresult()>& call) {
 
 CUresult allocate(Allocation wanted, const void* output, const Allocate& make) {
   wanted.allocated = this_call();
-  wanted.is_users = wanted.memory != Memory::graph && !wanted.allocated.is_vendors();
+  wanted.is_users =
+      wanted.memory != Memory::graph && (!wanted.allocated.is_vendors() || wanted.allocated.is_through_binding());
   wanted.context = current_context();
   wanted.padding = wants_gap(wanted) ? gap : 0;
   CUresult status = with_room([&] { return make(wanted, wanted.padding); });

@@ -74,10 +74,7 @@ bool blame_arguments(std::span<const LaunchRef> suspects, int status) {
 void prepare_unchecked(Kernel& kernel, const std::string& reason) {
   std::call_once(kernel.first_unchecked_launch, [&] {
     facts::send({facts::new_id(), facts::UncheckedKernel{kernel.name, reason}});
-    CUfunction function = kernel.function();
-    size_t offset = 0, size = 0;
-    while (function && DRIVER(cuFuncGetParamInfo)(function, kernel.parameters.size(), &offset, &size) == CUDA_SUCCESS)
-      kernel.parameters.push_back({static_cast<uint32_t>(offset), static_cast<uint32_t>(size)});
+    kernel.parameters = kernel.parameters_by_driver();
     const std::vector<std::string> types = parameter_types(kernel.name);
     if (types.size() == kernel.parameters.size())
       for (const std::string& type : types) kernel.is_pointer.push_back(type.ends_with('*'));

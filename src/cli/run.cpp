@@ -119,6 +119,7 @@ std::string unchecked_text(const std::vector<facts::UncheckedKernel>& kernels) {
 
 std::string summary_text(const Run& run) {
   std::string text = unchecked_text(run.found.unchecked);
+  for (const std::string& limitation : run.found.limitations) text += report::printable("cuwhy: " + limitation) + "\n";
   if (run.found.lacks_host_lines) text += "cuwhy: compile with -g to get the lines of host calls\n";
   if (run.ending.signal != 0)
     text += fmt::format("cuwhy: the program was ended by SIG{}; these are the findings up to then\n",
@@ -143,6 +144,7 @@ nlohmann::ordered_json summary_json(const Run& run) {
                                     {"checks", run.checks},
                                     {"program_status", run.ending.status}};
   if (run.device.is_cpu) summary["gpu"] = run.device.imitated;
+  if (!run.found.limitations.empty()) summary["limitations"] = run.found.limitations;
   for (const facts::UncheckedKernel& kernel : run.found.unchecked)
     summary[kernel.partly ? "partly_checked" : "unchecked"].push_back(
         {{"kernel", short_name(kernel.kernel)}, {"reason", kernel.reason}});

@@ -4,8 +4,10 @@ namespace cuwhy::facts {
 
 using Json = nlohmann::json;
 
-CUWHY_FIELDS(Frame, binary, address)
-CUWHY_FIELDS(Call, api, stack, kernel)
+CUWHY_FIELDS(Frame, binary, address, function)
+CUWHY_FIELDS(Argument, kind, name, dtype, item_size, has_shape, shape, strides, origin, offset, size)
+CUWHY_FIELDS(Passed, package, is_compiled_to_fit, source, arguments)
+CUWHY_FIELDS(Call, api, stack, kernel, passed)
 CUWHY_FIELDS(Array, memory, address, size, pitch, row_bytes, name, allocation, free)
 CUWHY_FIELDS(Launch, kernel, definition, grid, block, shared_bytes, arguments, call)
 CUWHY_FIELDS(Parameter, index, offset, in_struct)
@@ -18,6 +20,10 @@ CUWHY_FIELDS(AccessFault, kind, launch, launch_serial, lines, function, directio
 CUWHY_FIELDS(LocalBuffer, frame, offset, bytes, leaves_frame)
 CUWHY_FIELDS(CallFault, kind, message, help, call, notes, array, launch, parameter, consequence, inner, count,
              only_after_crash, users_only, earlier, local)
+CUWHY_FIELDS(Binding::Slot, kind, offset, size, holds_address)
+CUWHY_FIELDS(Binding::StrideConflict, parameter, access)
+CUWHY_FIELDS(Binding, launch, slots, packed_bytes, passed_words, stride_conflicts)
+CUWHY_FIELDS(Limitation, message)
 CUWHY_FIELDS(Leak, first, count, bytes)
 CUWHY_FIELDS(UncheckedKernel, kernel, reason, partly)
 CUWHY_FIELDS(Obstacle, message, remedy, line, stack)
@@ -57,5 +63,7 @@ std::optional<Fact> decode(std::string_view line) {
     return std::nullopt;
   }
 }
+
+Passed decode_passed(std::string_view json) { return Json::parse(json); }
 
 }  // namespace cuwhy::facts

@@ -12,17 +12,41 @@
 
 namespace cuwhy::facts {
 
+// For one of Python's, `binary` is the source file and `address` the line.
 struct Frame {
   std::string binary;
   uint64_t address = 0;  // of the call instruction, as the file's own headers count
+  std::string function;  // Python's only
+  bool is_python() const { return !function.empty(); }
   bool operator==(const Frame&) const = default;
 };
 using Stack = std::vector<Frame>;  // innermost first
+
+// What Python passes for one parameter of a kernel.
+struct Argument {
+  enum class Kind { other, array, address, scalar, bytes, host_array };
+  Kind kind = Kind::other;
+  std::string name;   // the parameter's, where the package knows it
+  std::string dtype;  // "float32"
+  uint32_t item_size = 0;
+  bool has_shape = false;
+  std::vector<int64_t> shape, strides;  // the strides are in bytes, and empty if it is contiguous or they are unknown
+  std::string origin;                   // "drv.In", "prepare", or a Python type such as "int"
+  uint64_t offset = 0, size = 0;        // of the bytes that are passed; the offset is in a packed buffer
+};
+
+struct Passed {
+  std::string package;              // "CuPy"
+  bool is_compiled_to_fit = false;  // the package compiles the kernel for the types that it is given
+  std::string source;               // a file with the text that the kernel was compiled from, if known
+  std::vector<Argument> arguments;
+};
 
 struct Call {
   std::string api;  // as the program called it: "cudaMalloc"
   Stack stack;
   std::string kernel;  // the symbol of the one that it launches, if any
+  std::optional<Passed> passed;
 };
 
 struct SourceLine {
@@ -164,6 +188,33 @@ struct CallFault {
   std::optional<LocalBuffer> local;
 };
 
+// A launch's arguments and its kernel's parameters, once for each place and set of types.
+struct Binding {
+  struct Slot {
+    enum class Kind { unknown, integer, floating, aggregate };  // as the PTX declares it
+    Kind kind = Kind::unknown;
+    uint32_t offset = 0, size = 0;
+    bool holds_address = false;  // 8 bytes from its argument on; for launches that are not Python's
+  };
+  // The kernel indexes a view as if it were contiguous.
+  struct StrideConflict {
+    uint32_t parameter = 0;
+    SourceLine access;
+  };
+  Launch launch;
+  std::vector<Slot> slots;
+  std::optional<uint64_t> packed_bytes;
+  std::vector<uint64_t> passed_words;  // the first 8 bytes of each of Passed::arguments
+  std::vector<StrideConflict> stride_conflicts;
+
+  uint64_t parameter_bytes() const { return slots.empty() ? 0 : slots.back().offset + slots.back().size; }
+};
+
+// A line for the summary, on what could not be checked.
+struct Limitation {
+  std::string message;
+};
+
 struct Leak {
   Array first;
   uint64_t count = 0, bytes = 0;
@@ -246,8 +297,8 @@ struct Withdrawn {};
 // A later fact with the same id takes the place of the earlier one.
 struct Fact {
   uint64_t id = 0;
-  std::variant<Withdrawn, AccessFault, CallFault, Leak, UncheckedKernel, Obstacle, LoadFailure, Exhaustion, Compilation,
-               Wait, Deadlock>
+  std::variant<Withdrawn, Binding, Limitation, AccessFault, CallFault, Leak, UncheckedKernel, Obstacle, LoadFailure,
+               Exhaustion, Compilation, Wait, Deadlock>
       what;
 };
 
@@ -255,5 +306,7 @@ struct Fact {
 std::string encode(const Fact& fact);
 // Nothing for a line that is cut short.
 std::optional<Fact> decode(std::string_view line);
+
+Passed decode_passed(std::string_view json);
 
 }  // namespace cuwhy::facts

@@ -21,9 +21,10 @@ bool is_named(std::string_view path, Words prefixes) {
 
 bool is_foreign_source(std::string_view path) {
   return path.starts_with("/usr/include/") || path.starts_with("/usr/lib/") || path.starts_with("/tmp/tmpxft_") ||
-         contains_any(path, {"/bin/../targets/", "/bin/..//include/", "/bin/../include/", "-linux/include/",
-                             "/cuda/include/", "/include/cccl/", "/include/crt/", "/include/c++/",
-                             "/include/cuda_runtime", "/site-packages/", "/dist-packages/", ".cudafe1.stub.c"});
+         contains_any(path,
+                      {"/bin/../targets/", "/bin/..//include/", "/bin/../include/", "-linux/include/", "/cuda/include/",
+                       "/include/cccl/", "/include/crt/", "/include/c++/", "/include/cuda_runtime", "/site-packages/",
+                       "/dist-packages/", ".cudafe1.stub.c", "<string>", "/torchinductor_"});
 }
 
 bool is_vendor_binary(std::string_view path) {
@@ -36,6 +37,13 @@ bool is_vendor_binary(std::string_view path) {
                    "libnvoptix",  "libc10",      "libtorch",     "libtensorflow", "libonnxruntime", "librmm",
                    "libopencv_",  "libmpi.",     "libopen-pal",  "libuct",        "libucp",         "libgomp",
                    "libomptarget"});
+}
+
+bool is_binding(std::string_view path) { return contains_any(path, {"/pycuda/", "/cuda/bindings/", "/cuda/core/"}); }
+
+bool is_call_through_binding(const Stack& stack) {
+  const auto caller = std::ranges::find_if_not(stack, is_runtime_binary, &Frame::binary);
+  return caller != stack.end() && is_binding(caller->binary);
 }
 
 bool is_runtime_binary(std::string_view path) {

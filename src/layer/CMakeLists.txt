@@ -5,6 +5,7 @@ add_library(cuwhy-driver SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
 
 cuwhy_guest_library(layer FILE libcuda.so.1 EXPORTS exports.map
   SOURCES
+    compiler_hooks.cpp
     copy_hooks.cpp
     detour.cpp
     exec_hooks.cpp
@@ -15,11 +16,13 @@ cuwhy_guest_library(layer FILE libcuda.so.1 EXPORTS exports.map
     memory_hooks.cpp
     module_hooks.cpp
     proc_address.cpp
+    python_exports.cpp
     runtime_copies.cpp
     runtime_observer.cpp
     runtime_patcher.cpp
     runtime_textures.cpp
     texture_hooks.cpp
+    torch_pool.cpp
   USES cuwhy_checker -Wl,--push-state,--no-as-needed cuwhy-driver -Wl,--pop-state)
 target_link_options(cuwhy_layer PRIVATE "LINKER:--disable-new-dtags,-rpath,$ORIGIN")
 # A program may bring an allocator of its own, and then the layer must use that one too.

@@ -15,6 +15,7 @@
 #include "facts/foreign.h"
 #include "facts/obstacle.h"
 #include "image/elf.h"
+#include "layer/compiler_hooks.h"
 #include "layer/detour.h"
 #include "layer/hook.h"
 #include "layer/runtime_observer.h"
@@ -103,6 +104,7 @@ void patch(const Object& object) {
       bytes.and_then([](const MappedFile& mapped) { return image::Elf::parse(mapped.bytes()); });
   if (!file) return;
   checker::note_host_binary(object.path, *file, object.bias);
+  hook_if_compiler(object.path, *file, object.bias);
   const std::string name = object.path.empty() ? program_invocation_name : object.path;
   const std::vector<EntryPoint> functions = entry_points(*file, object.bias);
   if (functions.empty()) {

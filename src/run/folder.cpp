@@ -49,6 +49,7 @@ Folder::Folder(const Device& device) : device_(device), path_(make_private_folde
                      file(facts::driver_link));
   if (device.is_cpu) fs::create_symlink(our_library(facts::cpu_runtime_file), file(facts::cpu_runtime_file));
   fs::create_symlink(facts::layer_file, file("libcuda.so"));
+  fs::create_symlink(our_library("python"), file("python"));
   const Result<void> made = write_file(file(facts::facts_file), "").and_then([&] {
     return write_file(file(facts::counters_file), std::string(sizeof(facts::Counters), '\0'));
   });
@@ -75,6 +76,7 @@ std::vector<std::string> Folder::environment(const std::string& checks) const {
   variables["LD_PRELOAD"] = extended(variables["LD_PRELOAD"], libraries);
   // For programs that open "libcuda.so", which is not the layer's own name.
   variables["LD_LIBRARY_PATH"] = extended(path_, variables["LD_LIBRARY_PATH"]);
+  variables["PYTHONPATH"] = extended(file("python"), variables["PYTHONPATH"]);
   variables.erase(facts::imitated_gpu_variable);
   if (device_.is_cpu) variables[facts::imitated_gpu_variable] = device_.imitated;
 

@@ -2,6 +2,7 @@
 
 #include <cxxabi.h>
 
+#include <charconv>
 #include <cstdlib>
 
 namespace cuwhy {
@@ -16,6 +17,13 @@ std::string counted(uint64_t number, std::string_view singular, std::string_view
   std::string text = grouped(number) + " ";
   if (number == 1) return text.append(singular);
   return plural.empty() ? text.append(singular).append("s") : text.append(plural);
+}
+
+std::string listed(const std::vector<std::string>& items) {
+  std::string text;
+  for (size_t index = 0; index < items.size(); index++)
+    text += (index == 0 ? "" : index + 1 == items.size() ? " and " : ", ") + items[index];
+  return text;
 }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
@@ -54,9 +62,28 @@ size_t start_of_parameters(std::string_view signature) {
   return signature.size();
 }
 
+// Numba mangles a function as its module, its scopes and its name, and then a tag such as "v1". Empty for others.
+std::string_view numba_name(std::string_view symbol) {
+  const auto take_name = [&] {
+    size_t length = 0;
+    symbol.remove_prefix(std::from_chars(symbol.begin(), symbol.end(), length).ptr - symbol.begin());
+    const std::string_view name = symbol.substr(0, length);
+    symbol.remove_prefix(name.size());
+    return name;
+  };
+  if (!symbol.starts_with("_ZN")) return {};
+  symbol.remove_prefix(3);
+  std::string_view function;
+  for (std::string_view name = take_name(); !name.empty(); name = take_name()) function = name;
+  if (!symbol.starts_with('B')) return {};
+  symbol.remove_prefix(1);
+  return take_name().starts_with('v') && symbol.starts_with('B') ? function : std::string_view();
+}
+
 }  // namespace
 
 std::string short_name(const std::string& symbol) {
+  if (const std::string_view function = numba_name(symbol); !function.empty()) return std::string(function);
   std::string name = demangled(symbol);
   name.erase(start_of_parameters(name));
   if (name.starts_with("void ")) name.erase(0, 5);

@@ -13,6 +13,9 @@ std::string grouped(uint64_t number);
 // "1 thread", "1,024 threads". The plural adds an "s" unless it is given.
 std::string counted(uint64_t number, std::string_view singular, std::string_view plural = {});
 
+// "a", "a and b", "a, b and c".
+std::string listed(const std::vector<std::string>& items);
+
 std::vector<std::string_view> split(std::string_view text, char separator);
 
 // A C++ symbol as its author wrote it; any other name as it is.

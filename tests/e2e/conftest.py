@@ -3,10 +3,12 @@
 import dataclasses
 import fcntl
 import hashlib
+import importlib.util
 import json
 import os
 import pathlib
 import subprocess
+import sys
 
 import pytest
 
@@ -103,3 +105,20 @@ def run(cuwhy, device, tmp_path, pytestconfig):
         return Outcome(done.returncode, done.stdout, done.stderr, json.loads(report.read_text()))
 
     return run_checked
+
+
+@pytest.fixture
+def python(run, cuwhy, device):
+    """python(*arguments, needs=[packages]) is `run` for this interpreter. The packages' compiled kernels are kept."""
+    kept = cuwhy.parent / "test-builds"
+    caches = {name: str(kept / name.lower()) for name in ("PYCUDA_CACHE_DIR", "CUPY_CACHE_DIR", "TRITON_CACHE_DIR")}
+    for folder in caches.values():
+        os.makedirs(folder, exist_ok=True)
+
+    def run_python(*arguments, needs=(), environment=None, **options):
+        # scripts/setup installs all that the CPU device's tests need.
+        if device == "gpu" and not all(map(importlib.util.find_spec, needs)):
+            pytest.skip(f"needs {', '.join(needs)}")
+        return run(sys.executable, *arguments, environment=caches | (environment or {}), **options)
+
+    return run_python

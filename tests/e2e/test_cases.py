@@ -23,8 +23,12 @@ KINDS = {
 
 
 def header(case, name):
-    found = re.search(rf"^// {name}: (.*)$", case.read_text(), re.MULTILINE)
+    found = re.search(rf"^(?://|#) {name}: (.*)$", case.read_text(), re.MULTILINE)
     return [word for word in shlex.split(found[1]) if word != "or"] if found else []
+
+
+def marked_lines(case):
+    return {number for number, line in enumerate(case.read_text().splitlines(), 1) if "<- here" in line}
 
 
 def build(nvcc, case, *flags):
@@ -41,7 +45,7 @@ def test_fixed_version_is_silent(run, nvcc, case):
 )
 def test_faulty_version_is_found(run, nvcc, case):
     outcome = run(build(nvcc, case, *header(case, "Faulty-flags")))
-    marked = {number for number, line in enumerate(case.read_text().splitlines(), 1) if "<- here" in line}
+    marked = marked_lines(case)
     assert any(kind in header(case, "Expect") and line in marked for kind, line in outcome.places()), outcome.stderr
     assert len(outcome.findings) <= 4, outcome.stderr
     causes = {finding["cause"]["kind"] for finding in outcome.findings if "cause" in finding}

@@ -10,6 +10,7 @@ LINES = ("-std=c++20", "-g", "-lineinfo")
 BUILDS = {
     "accesses.cu": {"plain": LINES, "debug": ("-std=c++20", "-g", "-G"), "sm_90": (*LINES, "-arch=sm_90", "-rdc=true")},
     "function_pointers.cu": {"plain": LINES, "debug": ("-std=c++20", "-g", "-G", "-arch=sm_90")},
+    "arena.cu": {"plain": LINES},
     "matrices.cu": {"plain": (*LINES, "-arch=sm_80")},
     "libraries.cu": {"plain": (*LINES, "-arch=sm_80"), "debug": ("-std=c++20", "-g", "-G", "-arch=sm_90")},
     "copies.cu": {"plain": (*LINES, "-lcuda"), "optimised": (*LINES, "-lcuda", "-O2", "-cudart", "shared")},

@@ -1,0 +1,64 @@
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterator
+from typing import Any
+
+from . import arguments, patching
+from .arguments import ARRAY, UNKNOWN, Form
+
+
+def hook_compiler(dispatcher: Any, loss: str) -> None:
+    def add_lines(call: dict[str, Any]) -> None:
+        if not call["targetoptions"].get("debug"):
+            call["targetoptions"] = {**call["targetoptions"], "lineinfo": True}
+
+    # Numba's cache does not tell kernels apart by their options.
+    bare_key = dispatcher.CUDACache._index_key
+
+    def index_key(*args: Any, **kwargs: Any) -> Any:
+        return (bare_key(*args, **kwargs), "cuwhy")
+
+    patching.replace(dispatcher.CUDACache, "_index_key", index_key)
+    patching.change_arguments(dispatcher.CUDADispatcher, "__init__", loss, add_lines)
+
+
+def flattened(kind: Any, name: str, form: Form) -> Iterator[dict[str, Any]]:
+    """The kernel's parameters for one argument, as Numba's _prepare_args passes it."""
+    from numba.cuda.dispatcher import types
+
+    if isinstance(kind, types.Array):
+        yield from (arguments.argument(UNKNOWN, f"{name}.{field}") for field in ("meminfo", "base", "size", "itemsize"))
+        yield arguments.argument(form, name)
+        for field in ("shape", "strides"):
+            yield from (arguments.argument(UNKNOWN, f"{name}.{field}[{axis}]") for axis in range(kind.ndim))
+    elif isinstance(kind, types.BaseTuple):
+        for index, member in enumerate(kind):
+            yield from flattened(member, f"{name}[{index}]", UNKNOWN)
+    elif isinstance(kind, types.Complex):
+        yield from (arguments.argument(UNKNOWN, f"{name}.{part}") for part in ("real", "imag"))
+    else:
+        yield arguments.argument(UNKNOWN, name)
+
+
+def expand(about: tuple[Any, tuple[str, ...]], forms: tuple[Form, ...]) -> Iterator[dict[str, Any]]:
+    for kind, name, form in zip(*about, forms):
+        yield from flattened(kind, name, form)
+
+
+def form_of(value: Any) -> Form:
+    strides = getattr(value, "strides", None)
+    return (ARRAY, value.dtype, value.shape, strides, "") if type(strides) is tuple else UNKNOWN
+
+
+def hook_launches(dispatcher: Any, loss: str) -> None:
+    def name_parameters(_: None, owner: Any, kernel: Any, *args: Any, **kwargs: Any) -> None:
+        # An extension may pass an argument as any other.
+        about = (kernel.argument_types, () if kernel.extensions else tuple(inspect.signature(owner.py_func).parameters))
+        kernel._cuwhy_descriptions = arguments.Descriptions("Numba", lambda _, forms: expand(about, forms))
+
+    def describe(kernel: Any, args: Any, *rest: Any, **kwargs: Any) -> int | None:
+        return kernel._cuwhy_descriptions[None, tuple(map(form_of, args))]  # type: ignore[no-any-return]
+
+    patching.after(dispatcher.CUDADispatcher, "add_overload", loss, name_parameters)
+    patching.describe_launches(dispatcher._Kernel, "launch", loss, describe)

@@ -1,0 +1,3 @@
+extern "C" __global__ void fill(int* values) {
+  values[threadIdx.x] = 7;  // past the end
+}
