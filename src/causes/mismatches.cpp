@@ -288,6 +288,7 @@ class Judge {
   void judge_bytes() {
     if (is_packed() && *binding_.packed_bytes < binding_.parameter_bytes()) {
       std::vector<std::string> layout;
+      layout.reserve(declared_.size());
       for (size_t index = 0; index < declared_.size(); index++)
         layout.push_back(fmt::format("{} at byte {}", declared_[index].phrase, binding_.slots[index].offset));
       found_.push_back({.fault = fmt::format("a buffer of {} for parameters that take {}",
