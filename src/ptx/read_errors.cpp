@@ -106,7 +106,8 @@ bool Reader::end_statement() {
 
 bool Reader::at_body_statement() const {
   if (at(Token::Kind::name)) return opcode_named(token().text) != Opcode::unknown || peek().symbol == ':';
-  return (at('@') && !peek().starts_line) || at('{') || at('}') || is_among(kBodyWords, token().text);
+  if (at('@')) return !peek().starts_line && peek().symbol != ';';
+  return at('{') || at('}') || is_among(kBodyWords, token().text);
 }
 
 bool Reader::at_module_statement() const { return is_among(kModuleWords, token().text); }
@@ -129,7 +130,7 @@ void Reader::skip_body_statement() {
   while (true) {
     if (may_declare) doubt_name();
     const char symbol = token().symbol;
-    has_lost_label_ |= may_declare && symbol == ':';
+    has_lost_label_ |= symbol == ':';
     braces += (symbol == '{') - (symbol == '}');
     lexer_.advance();
     if (at(Token::Kind::end) || (symbol == ';' && braces <= 0 && (token().starts_line || at_body_statement()))) return;

@@ -153,20 +153,24 @@ void Reader::body() {
   statements_.clear();
 }
 
-// A brace in the first column was meant to end the body, so the scope that it closed is the one left open.
+// A brace in the first column was meant to end the body, so the one that is missing belongs to the scope that it
+// closed.
 void Reader::report_open_scope() {
   const auto is = [&](auto kind) {
     return !statements_.empty() && std::holds_alternative<decltype(kind)>(statements_.back().what);
   };
+  std::string help;
   if (is(OpenScope()) || (is(CloseScope()) && text_[statements_.back().position - 1] == '\n')) {
     int depth = is(OpenScope());
     const auto open = std::find_if(statements_.rbegin(), statements_.rend(), [&](const Statement& statement) {
       depth += std::holds_alternative<CloseScope>(statement.what) - std::holds_alternative<OpenScope>(statement.what);
       return depth == 0;
     });
-    return report("ptx-syntax", text_.substr(open->position, 1), "this `{` is never closed");
+    help = fmt::format("close the `{{` of line {}, or one inside it",
+                       1 + std::ranges::count(text_.substr(0, open->position), '\n'));
   }
-  report("ptx-syntax", next_line(), "expected `}` to close the body of " + quoted(function_->name));
+  report("ptx-syntax", token().text,
+         fmt::format("expected `}}` to close the body of {} before this", quoted(function_->name)), std::move(help));
 }
 
 void Reader::settle_names() {

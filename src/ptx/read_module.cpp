@@ -40,6 +40,7 @@ Module Reader::read() {
         skip_module_statement();
       }
     }
+    check_debug_units();
     listener_.end();
   } catch (const Stop&) {
     function_ = nullptr;
@@ -160,68 +161,6 @@ void Reader::source_file() {
   file.stamp = text_since(path.end());
   module_.order.push_back({Item::Kind::file, static_cast<uint32_t>(module_.files.size())});
   module_.files.push_back(file);
-}
-
-void Reader::section() {
-  lexer_.advance();
-  if (!at(Token::Kind::dotted) || (at_module_statement() && !at(".version")) || at_body_statement())
-    expected("a name such as `.debug_info`");
-  lexer_.extend_name();
-  const std::string_view name = take();
-  if (!accept('{')) fail(token().text, "expected `{` after the section's name");
-  const char* const start = lexer_.previous_end();
-  NameMap<bool> labels;
-  while (!at('}')) {
-    if (at(Token::Kind::end) || (!token().text.starts_with(".b") && at_module_statement())) {
-      return report("ptx-syntax", next_line(), "expected `}` to close the section " + quoted(name));
-    }
-    const Lexer line = lexer_;
-    try {
-      section_line(labels);
-    } catch (const Abandon&) {
-      lexer_ = line;
-      do lexer_.advance();
-      while (!token().starts_line && !at('}') && !at(Token::Kind::end));
-    }
-  }
-  module_.order.push_back({Item::Kind::section, static_cast<uint32_t>(module_.sections.size())});
-  module_.sections.push_back({name, {start, take().begin()}});
-  for (const auto& label : labels) module_.sections.back().labels.push_back(label.first);
-}
-
-void Reader::section_line(NameMap<bool>& labels) {
-  if (at(Token::Kind::name)) {
-    const std::string_view name = take();
-    expect(':', "after a label");
-    if (!labels.emplace(name, true).second) report("duplicate-name", name, quoted(name) + " is already defined");
-    return;
-  }
-  const uint32_t width = at(".b8") ? 8 : at(".b16") ? 16 : at(".b32") ? 32 : at(".b64") ? 64 : 0;
-  if (width == 0) unknown_directive("`.b8`, `.b16`, `.b32` or `.b64`");
-  const std::string_view type_text = take();
-  if (!token().starts_line && (at_name() || at(Token::Kind::dotted))) return section_label_data(width, type_text);
-  do {
-    const char* const start = token().text.begin();
-    const bool is_negative = accept('-');
-    if (token().starts_line && !at(Token::Kind::number)) fail(type_text, "expected a number or a label on this line");
-    const uint64_t magnitude = plain_integer("a number");
-
-    if (width < 32 && magnitude > (is_negative ? 1U << (width - 1) : (1U << width) - 1)) {
-      report("invalid-constant", text_since(start), quoted(text_since(start)) + " does not fit " + quoted(type_text));
-    }
-  } while (accept(','));
-}
-
-void Reader::section_label_data(uint32_t width, std::string_view type_text) {
-  if (width < 32) fail(token().text, "a label needs `.b32` or `.b64`, but this is " + quoted(type_text));
-  if (type_named(token().text) != Type::none) expected("a number or a label");
-  if (at(Token::Kind::dotted)) lexer_.extend_name();
-  lexer_.advance();
-  if (accept('+')) {
-    plain_integer("an offset");
-  } else if (accept('-') && !accept(Token::Kind::name)) {
-    expected("a label to subtract");
-  }
 }
 
 }  // namespace cuwhy::ptx

@@ -91,11 +91,14 @@ class Reader {
   void header_directive();
   void module_statement();
   void source_file();
-  void section();
-  void section_line(NameMap<bool>& labels);
-  void section_label_data(uint32_t width, std::string_view type_text);
   bool line_marker();
   Directive directive();
+
+  // read_sections.cpp
+  void section();
+  void section_line(NameMap<bool>& labels, bool is_decoded);
+  void section_label_data(uint32_t width, std::string_view type_text);
+  void check_debug_units();
 
   // read_declarations.cpp
   std::string_view declared_name(std::string_view what);
@@ -183,6 +186,7 @@ class Reader {
   std::vector<Statement> statements_;
   NameMap<bool> doubted_, doubted_in_function_;  // names seen in text that was skipped
   uint32_t nesting_ = 0, mistakes_ = 0, numbered_variables_ = 0, numbered_targets_ = 0;
+  std::string debug_info_;  // the bytes of that section
   bool has_lost_label_ = false;
   std::string_view repeated_parameter_;  // a mistake only if a body follows
 };

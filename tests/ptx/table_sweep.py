@@ -15,6 +15,12 @@ import judges
 
 DIALECTS = ["9.0/sm_100a", "9.0/sm_120a", "9.0/sm_90a", "9.0/sm_103a"]
 TYPES = ["pred", "b8", "b16", "b32", "b64", "u16", "u32", "u64", "s32", "s64", "f16", "f32", "f64"]
+ALIKE = [
+    ["b8", "u8", "s8", "e4m3", "e5m2"],
+    ["b16", "u16", "s16", "f16", "bf16", "e4m3x2", "e5m2x2"],
+    ["b32", "u32", "s32", "f32", "tf32", "f16x2", "bf16x2", "u16x2", "s16x2"],
+    ["b64", "u64", "s64", "f64", "f32x2"],
+]
 OPERANDS = [f"%{name}_0" for name in TYPES] + [
     "0",
     "1",
@@ -59,6 +65,15 @@ def mutate(line, words, rng):
     else:
         parts[at] = rng.choice(pool)
     return ".".join([opcode, *modifiers]) + " " + ", ".join(operands) + ";"
+
+
+def retyped(line):
+    """The line with each of its types changed to each other of the same width, and with untyped registers."""
+    mnemonic, space, rest = line.partition(" ")
+    words, rest = mnemonic.split("."), re.sub(r"%[usf](\d+)_", r"%b\1_", rest)
+    for at, word in enumerate(words):
+        for other in next((group for group in ALIKE if word in group), []):
+            yield ".".join([*words[:at], other, *words[at + 1 :]]) + space + rest
 
 
 def ptxas_errors(head, lines, path):
@@ -109,7 +124,9 @@ def instructions(build, seed, count, mutants):
         words[""] += modifiers
     words = collections.defaultdict(list, {opcode: sorted(set(found)) for opcode, found in words.items()})
     rng = random.Random(seed)
-    return sorted(set(examples + [mutate(line, words, rng) for line in examples for _ in range(mutants)]))
+    near = [mutate(line, words, rng) for line in examples for _ in range(mutants)]
+    near += [other for line in examples for other in retyped(line) if mutants]
+    return sorted(set(examples + near))
 
 
 def main():

@@ -92,4 +92,12 @@ void check(std::string_view bytes, const std::string& name, const Destination& d
   }
 }
 
+std::vector<report::Finding> errors_in(std::string_view bytes, const Destination& destination) {
+  report::Report report;
+  check(bytes, "", destination, report);
+  std::erase_if(report.findings,
+                [](const report::Finding& found) { return found.severity != report::Severity::error; });
+  return std::move(report.findings);
+}
+
 }  // namespace cuwhy::ptx

@@ -211,7 +211,9 @@ void check_repeat(Context& context, const Function& function, const Function& ea
 
 void check_argument(Context& context, const Operand& argument, const Passed& formal, bool is_result) {
   const auto refuse = [&](const std::string& found) {
-    context.error("call-mismatch", argument.name,
+    // Compilers give each argument a line, which says nothing without the call.
+    const auto* const line_end = std::find(context.text.begin() + context.position, context.text.end(), '\n');
+    context.error("call-mismatch", argument.name.begin() < line_end ? argument.name : std::string_view(),
                   fmt::format("{} is {}, but {} is {}", formal.name == "_" ? "the parameter" : quoted(formal.name),
                               describe(formal), quoted(argument.name), found));
   };
@@ -314,12 +316,12 @@ void check_label(Context& context, const Label& label) {
   const bool is_branch = label.kind == Label::Kind::branch_targets;
   context.require(is_branch ? "60/30" : "21/20", is_branch ? ".branchtargets" : ".calltargets", label.name);
   for (const Operand& target : label.targets) {
-    const bool is_right =
-        is_branch ? target.kind == Kind::label && context.function->labels[target.index].kind == Label::Kind::code
-                  : target.kind == Kind::function && !context.module->functions[target.index].is_kernel;
+    const bool is_right = is_branch
+                              ? target.kind == Kind::label
+                              : target.kind == Kind::function && !context.module->functions[target.index].is_kernel;
     if (is_right || target.kind == Kind::unresolved) continue;
     context.error("operand-kind", target.name,
-                  quoted(target.name) + (is_branch ? " is not a label in the code" : " is not a .func"));
+                  quoted(target.name) + (is_branch ? " is not a label" : " is not a .func"));
   }
 }
 
@@ -339,7 +341,8 @@ void check_call(Context& context, const Instruction& call) {
   const Operand* callee = target;
   if (through) {
     const TypeSet pointers = registers_for(Type::u64, false, false) | registers_for(Type::u32, false, false);
-    if (target->kind != Kind::reg || !(pointers & set_of(context.function->declaration_of(target->index).type))) {
+    if (target->kind != Kind::reg || target->has_selector ||
+        !(pointers & set_of(context.function->declaration_of(target->index).type))) {
       return refuse(target->name, "a call through a prototype or list needs an address in a register");
     }
     if (through->kind == Kind::label && context.function->labels[through->index].kind == Label::Kind::call_prototype) {

@@ -39,6 +39,8 @@ const Word* find_word(const Slot& slot, std::string_view written) {
   return found == slot.words.end() ? nullptr : &*found;
 }
 
+bool is_listed(std::string_view word, std::string_view set) { return !find_listed(set_named(set), {&word, 1}).empty(); }
+
 bool has_slot_for(const Syntax& row, std::string_view written) {
   return std::ranges::any_of(row.slots, [&](const Slot& slot) { return find_word(slot, written); });
 }
@@ -74,8 +76,8 @@ void place(Fit& fit, const Form& form, std::string_view word, std::array<size_t,
     if (slots[i].order != Slot::Order::free) first = i + 1;
     return;
   }
-  const bool is_repeat = std::ranges::find(form.modifiers, word)->begin() != word.begin() &&
-                         !find_listed(set_named("repeatable"), {&word, 1}).empty();
+  const bool is_repeat =
+      std::ranges::find(form.modifiers, word)->begin() != word.begin() && is_listed(word, "repeatable");
   if (!is_repeat) fit.extra.push_back(word);
 }
 
@@ -205,9 +207,9 @@ bool is_ignored(std::string_view word, const Syntax& row, const Form& form) {
   const Type type = type_named(word);
   if (form.opcode == Opcode::mma && type != Type::none && !is_fundamental(type)) return true;
   if (has_slot_for(row, word)) return false;
-  if (type != Type::pred) return !find_listed(set_named("unpoliced"), {&word, 1}).empty();
-  const std::string opcode = "." + std::string(name_of(form.opcode));
-  return !find_listed(set_named("lax_of_pred"), std::array<std::string_view, 1>{opcode}).empty();
+  if (form.opcode == Opcode::tensormap && is_listed(word, "tensor_field")) return false;
+  if (type != Type::pred) return is_listed(word, "unpoliced") || is_listed(word, "tensor_field");
+  return is_listed("." + std::string(name_of(form.opcode)), "lax_of_pred");
 }
 
 // What is left of a form without them, if that is less.

@@ -154,7 +154,9 @@ OperandCheck::Result OperandCheck::operator()(const Operand& operand, const Expe
   if (operand.kind == Kind::unresolved) return std::nullopt;
   if (expected.has('!') && operand.kind != Kind::pair) return mismatch(operand, expected, "write it as `d|p`");
   if (operand.kind == Kind::pair) return pair(operand, expected);
-  if (expected.has('~') && (operand.kind == Kind::reg || operand.is_literal())) return std::nullopt;
+  if (expected.has('~') && (operand.kind == Kind::reg || operand.is_literal()) &&
+      (operand.kind != Kind::integer || !instruction_.form->has(".tensor")))
+    return std::nullopt;
   switch (expected.shape) {
     case Shape::value: return value(operand, expected);
     case Shape::constant:

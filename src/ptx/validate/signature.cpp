@@ -128,6 +128,8 @@ Expected read_expected(std::string_view text, const Form& form) {
     expected.type = type_named(".b" + std::to_string(width_of(expected.type)));
   }
   expected.registers = registers_for(expected.type, expected.is_named_type, expected.has('+'));
+  if (form.opcode == Opcode::set && expected.is_destination && expected.type == Type::bf16)
+    expected.registers |= set_of(Type::u16);
   if (text == "pointer") expected.registers |= registers_for(Type::u32, false, false);
   return expected;
 }

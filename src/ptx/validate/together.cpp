@@ -1,6 +1,8 @@
 // The few rules that tie an instruction's operands to each other, or to how its types compare.
 #include <fmt/core.h>
 
+#include <bit>
+
 #include "ptx/validate/operands.h"
 
 namespace cuwhy::ptx {
@@ -43,6 +45,20 @@ OperandCheck::Result OperandCheck::together() const {
       if (operands[3].kind != Kind::integer || (operands.size() == 4 && form.has(".L2::cache_hint"))) break;
       if (operands[3].value >= 0 && operands[3].value <= operands[2].value) break;
       return fault("operand-value", operands[3].name, "the source's size cannot be more than the size of the copy");
+    case Opcode::atom:
+      // ptxas reads a fourth operand as a cache policy if it can be one, and otherwise passes over it.
+      if (form.type() != Type::b64 || operands.size() != 4 || form.has(".cas") || form.has(".L2::cache_hint")) break;
+      if (type_of(operands[3]) == Type::f64 || operands[3].kind == Kind::f64) break;
+      return Fault{"operand-count", operands[3].name, "a cache policy needs `.L2::cache_hint`",
+                   "add it, or remove the operand"};
+    case Opcode::createpolicy: {
+      if (operands.size() != 2 || (operands[1].kind != Kind::f32 && operands[1].kind != Kind::f64)) break;
+      const double fraction = operands[1].kind == Kind::f64
+                                  ? std::bit_cast<double>(operands[1].value)
+                                  : std::bit_cast<float>(static_cast<uint32_t>(operands[1].value));
+      if (!form.has(".fractional") || (fraction > 0 && fraction <= 1)) break;
+      return fault("operand-value", operands[1].name, "the fraction must be more than 0, and at most 1");
+    }
     case Opcode::mbarrier:
       return operands[0].kind == Kind::sink ? gate("71", "mbarrier.arrive with `_`", operands[0]) : std::nullopt;
     case Opcode::vmad:

@@ -30,5 +30,5 @@ for kernel, capability in [(softmax, 80), (product, 80), (product, 90), (product
     signature = {"a": "*fp16", "b": "*fp16", "out": "*fp32", "n": "i32"}
     aligned = {(i,): [["tt.divisibility", 16]] for i in range(4)}
     source = triton.compiler.ASTSource(kernel, signature, attrs=aligned)
-    compiled = triton.compile(source, target=GPUTarget("cuda", capability, 32), options={"ptx_version": 88})
+    compiled = triton.compile(source, target=GPUTarget("cuda", capability, 32), options={"ptx_version": 87})
     pathlib.Path(sys.argv[1], f"triton-{kernel.__name__}-{capability}.ptx").write_text(compiled.asm["ptx"])

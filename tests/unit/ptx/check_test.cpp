@@ -156,6 +156,25 @@ TEST(Check, TakesTheOdditiesThatPtxasTakes) {
   EXPECT_EQ(to_text(checked(header + ".extern .func f() .entry k { ret; }")), "");
 }
 
+TEST(Check, AMissingBraceIsBlamedOnWhatFollowsTheBody) {
+  const report::Report report = checked(header + ".entry a {\n {\n ret;\n}\n\n.entry b { ret; }\n");
+  ASSERT_THAT(kinds(report), ElementsAre("ptx-syntax"));
+  EXPECT_EQ(report.findings[0].place.line, 9);
+  EXPECT_THAT(report.findings[0].help, HasSubstr("line 5"));
+}
+
+TEST(Check, UnitsOfDebugInformationMustFillTheirSection) {
+  const auto module = [](const std::string& target, const std::string& data) {
+    return ".version 8.0 .target " + target + "\n.section .debug_abbrev { .b8 1, 17, 0, 0, 0, 0 }\n" +
+           ".section .debug_info {\n.b32 8\n.b16 2\n.b32 .debug_abbrev\n" + data + "\n}\n";
+  };
+  for (const char* wrong : {".b8 8", ".b8 8, 1, 0"}) {
+    expect_fires_and_twin_passes({"invalid-directive", wrong, "", "lengths of its units add up to 12"},
+                                 module("sm_80, debug", wrong), module("sm_80, debug", ".b8 8, 1"), 4);
+    EXPECT_THAT(kinds(checked(module("sm_80", wrong))), IsEmpty());
+  }
+}
+
 TEST(Check, Utf16IsReportedAndStillChecked) {
   std::string wide = "\xff\xfe";
   for (const char c : kernel("mov.u32 %r9, 1;")) wide += {c, '\0'};
