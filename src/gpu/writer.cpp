@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ptx/old_forms.h"
 #include "ptx/printer.h"
 
 namespace cuwhy::gpu {
@@ -117,14 +118,11 @@ void Writer::instruction(const ptx::Instruction& instruction) {
   ptx::Instruction copy = instruction;
   if (!linking_.link_word.empty()) copy.operands = relink(relink, instruction.operands);
 
-  ptx::Form form;
-  std::string mnemonic;
-  if (linking_.placed(instruction.form->space()) != instruction.form->space()) {
-    mnemonic = instruction.form->mnemonic;
+  std::string mnemonic = ptx::with_explicit_precision(*instruction.form);
+  if (linking_.placed(instruction.form->space()) != instruction.form->space())
     mnemonic.replace(mnemonic.find(".const"), 6, mnemonic.starts_with("ld.const") ? ".global.nc" : ".global");
-    form.mnemonic = mnemonic;
-    copy.form = &form;
-  }
+  const ptx::Form form = {.mnemonic = mnemonic};
+  copy.form = &form;
   printer_for(*this, body_).instruction(copy);
   body_ += '\n';
 }
