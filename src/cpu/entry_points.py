@@ -37,6 +37,10 @@ def declarations(compiler: str, include: Path, headers: list[str], *flags: str) 
     return dict(re.findall(r"\b(?:CUresult|cudaError_t)\s+(cu\w+)\s*\(([^;{}]*)\)\s*;", text))
 
 
+def unversioned(name: str) -> str:
+    return re.sub(r"(_v\d)?(_cuda\d+)?$", "", name)
+
+
 def count_of(parameters: str) -> int:
     return 0 if parameters.strip() in ("", "void") else parameters.count(",") + 1
 
@@ -90,6 +94,7 @@ def generate(folder: Path, compiler: str, include: Path, runtime: bool) -> str:
     if runtime:
         names |= {f"{old}_ptsz" for old, new in sources.forwarded.items() if f"{new}_ptsz" in names}
         names.add("__cudaLaunchKernel_ptsz")
+        names |= {f"{old}_ptsz" for old in sources.defined if "_cuda1" in old and f"{unversioned(old)}_ptsz" in names}
     else:
         names |= set(declarations(compiler, include, headers, "-D__CUDA_API_VERSION_INTERNAL"))
     names -= sources.handwritten

@@ -4,7 +4,7 @@ import re
 import textwrap
 from pathlib import Path
 
-from entry_points import read_sources
+from entry_points import read_sources, unversioned
 
 HERE = Path(__file__).resolve().parent
 
@@ -16,7 +16,7 @@ def paragraph(names: set[str]) -> str:
 def functions(folder: Path) -> set[str]:
     sources = read_sources(folder)
     names = {*sources.defined, *sources.forwarded, *sources.handwritten}
-    return {re.sub(r"_v\d$", "", name) for name in names if name.startswith("cu")}
+    return {unversioned(name) for name in names if name.startswith("cu") and "MultiDevice" not in name}
 
 
 def main() -> None:

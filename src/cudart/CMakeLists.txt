@@ -1,4 +1,5 @@
-set(sources copies.cpp devices.cpp driver.cpp graphs.cpp kernels.cpp memory.cpp streams.cpp textures.cpp)
+set(sources copies.cpp devices.cpp driver.cpp earlier_calls.cpp graphs.cpp kernels.cpp memory.cpp
+            references.cpp streams.cpp textures.cpp)
 cuwhy_entry_points(runtime ${CMAKE_CURRENT_SOURCE_DIR} ${sources})
 cuwhy_guest_library(cudart FILE libcudart.so.13 EXPORTS exports.map
   SOURCES ${sources} runtime_exports.cpp

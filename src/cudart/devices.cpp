@@ -1,4 +1,5 @@
 // Devices, their properties and their primary contexts.
+#include <algorithm>
 #include <cstddef>
 #include <cstring>
 #include <map>
@@ -114,7 +115,7 @@ struct Run {
 
 #define RUN(offset, first, next) {offset, offsetof(cudaDeviceProp, first), offsetof(cudaDeviceProp, next)}
 
-constexpr size_t size_in_cuda_12 = 1032;
+constexpr size_t size_in_cuda_11 = 728, size_in_cuda_12 = 1032;
 constexpr auto runs_in_cuda_12 = std::to_array<Run>({
     RUN(0, name, totalConstMem),
     RUN(352, totalConstMem, multiProcessorCount),
@@ -134,6 +135,16 @@ constexpr auto only_in_cuda_12 = std::to_array<std::pair<size_t, CUdevice_attrib
     {608, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE},
     {668, CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO},
 });
+
+std::array<char, size_in_cuda_12> properties_in_cuda_12(int device) {
+  const cudaDeviceProp current = properties_of(device);
+  std::array<char, size_in_cuda_12> earlier{};
+  for (const Run& run : runs_in_cuda_12)
+    std::memcpy(&earlier[run.offset], reinterpret_cast<const char*>(&current) + run.begin, run.end - run.begin);
+  for (const auto& [offset, attribute] : only_in_cuda_12)
+    CU_ON_DRIVER(cuDeviceGetAttribute, &earlier[offset], attribute, device);
+  return earlier;
+}
 
 int current_device() {
   CUcontext context = nullptr;
@@ -213,12 +224,13 @@ void cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
 void cudaGetDeviceProperties(cudaDeviceProp* properties, int device) { deref(properties) = properties_of(device); }
 
 void cudaGetDeviceProperties_v2(char* properties, int device) {
-  const cudaDeviceProp current = properties_of(device);
-  std::memset(&deref(properties), 0, size_in_cuda_12);
-  for (const Run& run : runs_in_cuda_12)
-    std::memcpy(properties + run.offset, reinterpret_cast<const char*>(&current) + run.begin, run.end - run.begin);
-  for (const auto& [offset, attribute] : only_in_cuda_12)
-    CU_ON_DRIVER(cuDeviceGetAttribute, properties + offset, attribute, device);
+  const auto earlier = properties_in_cuda_12(device);
+  std::ranges::copy(earlier, &deref(properties));
+}
+
+// CUDA 11's structure is the start of CUDA 12's, which keeps this name for it.
+void cudaGetDeviceProperties_cuda12(char* properties, int device) {
+  std::copy_n(properties_in_cuda_12(device).begin(), size_in_cuda_11, &deref(properties));
 }
 
 void cudaDeviceGetTexture1DLinearMaxWidth(size_t* width, const cudaChannelFormatDesc*, int device) {

@@ -126,6 +126,13 @@ const void* host_function_for(CUfunction function, CUkernel kernel) {
   return found;
 }
 
+CUmodule module_of(void** image) {
+  const std::lock_guard lock(forever<Registry>().mutex);
+  CUmodule module = nullptr;
+  CU(cuLibraryGetModule, &module, library_of(*image_of(image)));
+  return module;
+}
+
 void* symbol_address(const void* symbol, size_t offset, size_t size) {
   const auto [address, room] = find_symbol(symbol);
   require(offset <= room && size <= room - offset);
@@ -140,6 +147,7 @@ CUWHY_EXPORT void __cudaRegisterFatBinaryEnd(void**) {}
 
 // The library stays loaded: this runs as the process exits, perhaps with its kernels still running.
 CUWHY_EXPORT void __cudaUnregisterFatBinary(void** handle) {
+  forget_references_of(handle);
   auto& registry = forever<Registry>();
   const std::lock_guard lock(registry.mutex);
   for (auto* table : {&registry.kernels, &registry.variables, &registry.managed})

@@ -102,6 +102,9 @@ CUfunction function_for(const void* kernel);
 CUfunction loaded_function(const void* function);
 const void* host_function_for(CUfunction function, CUkernel kernel);
 
+// The module, in the current context, of what __cudaRegisterFatBinary gave.
+CUmodule module_of(void** image);
+
 // Where the part of a __device__ or __constant__ variable lies.
 void* symbol_address(const void* symbol, size_t offset, size_t size);
 
@@ -112,5 +115,25 @@ CUDA_MEMCPY3D copy_from_symbol(void* to, const void* symbol, size_t size, size_t
 
 // The bytes of one element of the array; 1 for null.
 size_t element_size(cudaArray_const_t array);
+
+void set_format(const cudaChannelFormatDesc& channels, CUarray_format& format, unsigned& count);
+CUDA_TEXTURE_DESC translated(const cudaTextureDesc& from, const cudaChannelFormatDesc& channels);
+
+// A launch sees what the program has changed in a texture reference since it was bound.
+void update_texture_references();
+void forget_references_of(void** image);
+
+// The entry points that those of earlier releases build on.
+namespace api {
+void cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* function);
+void cudaGetDriverEntryPointByVersion(const char* symbol, void** found, unsigned version, unsigned long long flags,
+                                      cudaDriverEntryPointQueryResult* outcome);
+void cudaGetSurfaceObjectResourceDesc(cudaResourceDesc* resource, cudaSurfaceObject_t surface);
+void cudaGetTextureObjectResourceDesc(cudaResourceDesc* resource, cudaTextureObject_t texture);
+void cudaGraphAddNode(cudaGraphNode_t* made, cudaGraph_t graph, const cudaGraphNode_t* after,
+                      const cudaGraphEdgeData* data, size_t count, cudaGraphNodeParams* node);
+void cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void** arguments, size_t shared,
+                      cudaStream_t stream);
+}  // namespace api
 
 }  // namespace cuwhy::cudart

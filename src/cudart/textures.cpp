@@ -30,18 +30,6 @@ cudaChannelFormatDesc channels_of(CUarray_format format, unsigned count) {
   return {bits(0), bits(1), bits(2), bits(3), known->kind};
 }
 
-void set_format(const cudaChannelFormatDesc& channels, CUarray_format& format, unsigned& count) {
-  if (channels.f > cudaChannelFormatKindNone)
-    throw Failure{refuse("cudaChannelFormatKind of packed or normalised texels")};
-  const auto* const known =
-      std::ranges::find_if(formats, [&](const Format& f) { return f.kind == channels.f && f.bits == channels.x; });
-  require(known != formats.end(), cudaErrorInvalidChannelDescriptor);
-  format = known->format;
-  count = channels.y == 0 ? 1 : channels.z == 0 ? 2 : 4;
-  const cudaChannelFormatDesc even = channels_of(format, count);
-  require(even.y == channels.y && even.z == channels.z && even.w == channels.w, cudaErrorInvalidChannelDescriptor);
-}
-
 CUDA_ARRAY3D_DESCRIPTOR shape_for(const cudaChannelFormatDesc* channels, cudaExtent size, unsigned flags) {
   CUDA_ARRAY3D_DESCRIPTOR shape{.Width = size.width, .Height = size.height, .Depth = size.depth, .Flags = flags};
   set_format(deref(channels), shape.Format, shape.NumChannels);
@@ -99,6 +87,20 @@ cudaChannelFormatDesc channels_of(const CUDA_RESOURCE_DESC& resource) {
   return channels_of(shape.Format, shape.NumChannels);
 }
 
+}  // namespace
+
+void set_format(const cudaChannelFormatDesc& channels, CUarray_format& format, unsigned& count) {
+  if (channels.f > cudaChannelFormatKindNone)
+    throw Failure{refuse("cudaChannelFormatKind of packed or normalised texels")};
+  const auto* const known =
+      std::ranges::find_if(formats, [&](const Format& f) { return f.kind == channels.f && f.bits == channels.x; });
+  require(known != formats.end(), cudaErrorInvalidChannelDescriptor);
+  format = known->format;
+  count = channels.y == 0 ? 1 : channels.z == 0 ? 2 : 4;
+  const cudaChannelFormatDesc even = channels_of(format, count);
+  require(even.y == channels.y && even.z == channels.z && even.w == channels.w, cudaErrorInvalidChannelDescriptor);
+}
+
 CUDA_TEXTURE_DESC translated(const cudaTextureDesc& from, const cudaChannelFormatDesc& channels) {
   const bool integers = channels.f != cudaChannelFormatKindFloat;
   const bool as_integers = integers && from.readMode == cudaReadModeElementType;
@@ -117,8 +119,6 @@ CUDA_TEXTURE_DESC translated(const cudaTextureDesc& from, const cudaChannelForma
   std::ranges::copy(from.borderColor, to.borderColor);
   return to;
 }
-
-}  // namespace
 
 size_t element_size(cudaArray_const_t array) {
   if (array == nullptr) return 1;
@@ -172,7 +172,7 @@ void cudaArrayGetInfo(cudaChannelFormatDesc* channels, cudaExtent* size, unsigne
 void cudaCreateTextureObject(cudaTextureObject_t* made, const cudaResourceDesc* resource,
                              const cudaTextureDesc* sampling, const cudaResourceViewDesc* view) {
   const CUDA_RESOURCE_DESC source = translated(deref(resource));
-  const CUDA_TEXTURE_DESC rules = translated(deref(sampling), channels_of(source));
+  const CUDA_TEXTURE_DESC rules = cudart::translated(deref(sampling), channels_of(source));
   CU(cuTexObjectCreate, made, &source, &rules, view);
 }
 

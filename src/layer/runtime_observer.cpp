@@ -168,6 +168,7 @@ const void* handler_at(size_t wanted, std::index_sequence<index...> /*all*/) {
 
 const void* observer_of(std::string_view function) {
   if (function.ends_with("_ptsz") || function.ends_with("_ptds")) function.remove_suffix(5);
+  if (function.ends_with("_cuda12")) function.remove_suffix(7);
   const auto* const found = std::ranges::find(observed, function, &Observed::name);
   return found == observed.end() ? nullptr
                                  : handler_at(found - observed.begin(), std::make_index_sequence<observed.size()>());

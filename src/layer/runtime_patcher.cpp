@@ -79,17 +79,21 @@ std::vector<EntryPoint> entry_points(const image::Elf& file, uintptr_t bias) {
   return {};
 }
 
-// CUDA 13 gave the plain names to what CUDA 12 calls _v2, so CUDA 12's plain ones would be misread.
-bool has_newer_version(std::string_view name, const std::vector<EntryPoint>& functions) {
-  const std::string_view suffix = name.ends_with("_ptsz") ? "_ptsz" : "";
-  const std::string newer = fmt::format("{}_v2{}", name.substr(0, name.size() - suffix.size()), suffix);
-  return std::ranges::find(functions, newer, &EntryPoint::name) != functions.end();
+// 11 stands for any earlier release too.
+int release_of(const std::vector<EntryPoint>& functions) {
+  const auto has = [&](std::string_view name) {
+    return std::ranges::find(functions, name, &EntryPoint::name) != functions.end();
+  };
+  return has("cudaBindTexture") ? 11 : has("cudaGetDeviceProperties_v2") ? 12 : 13;
 }
 
-int refuse_old_call() {
-  facts::report_obstacle("the CPU device does not support this call with the arguments that it had before CUDA 13",
-                         "build with CUDA 13, or use --device gpu");
-  return CUDA_ERROR_NOT_SUPPORTED;
+// Where a function's arguments have changed, our runtime names the old one after the last release that had it.
+const void* our_function(std::string_view name, int release) {
+  const std::string_view suffix = name.ends_with("_ptsz") ? "_ptsz" : "";
+  name.remove_suffix(suffix.size());
+  for (; release < 13; ++release)
+    if (const void* old = dlsym(our_runtime(), fmt::format("{}_cuda{}{}", name, release, suffix).c_str())) return old;
+  return dlsym(our_runtime(), fmt::format("{}{}", name, suffix).c_str());
 }
 
 bool has_hidden_runtime(const image::Elf& file) {
@@ -123,10 +127,9 @@ void patch(const Object& object) {
     return;
   }
   const bool redirects = is_cpu_device() && !is_our_runtime(object);
+  const int release = release_of(functions);
   for (const EntryPoint& function : functions) {
-    if (redirects && has_newer_version(function.name, functions)) {
-      detours.replace(function.address, reinterpret_cast<const void*>(&refuse_old_call));
-    } else if (const void* ours = redirects ? dlsym(our_runtime(), function.name.c_str()) : nullptr) {
+    if (const void* ours = redirects ? our_function(function.name, release) : nullptr) {
       detours.replace(function.address, ours);
     } else if (const void* observer = redirects ? nullptr : observer_of(function.name)) {
       detours.intercept(function.address, observer);
