@@ -3,6 +3,7 @@ cuwhy_library(causes
     access_findings.cpp
     argument_findings.cpp
     bounds_causes.cpp
+    deadlock_findings.cpp
     findings.cpp
     library_findings.cpp
     mismatches.cpp

@@ -7,6 +7,7 @@
 
 #include "causes/access_findings.h"
 #include "causes/argument_findings.h"
+#include "causes/deadlock_findings.h"
 #include "causes/wording.h"
 #include "facts/foreign.h"
 #include "support/text.h"
@@ -98,6 +99,7 @@ class Reader {
       run_.report.findings.push_back(std::move(finding));
     }
     add_argument_findings(places_, facts, run_.report.findings);
+    add_deadlock_findings(places_, facts, run_.report.findings);
     add_library_findings(places_, facts, fate_, run_.report.findings);
     for (const auto& [place, leak] : leaks_) run_.report.findings.push_back(leak_finding(place, leak));
     for (Finding& finding : run_.report.findings) finding.source_line = places_.source_line(finding.place);

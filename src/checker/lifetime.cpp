@@ -91,6 +91,7 @@ void run_in_background(std::function<void()> job) {
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   std::thread([job = std::move(job)] {
+    pthread_setname_np(pthread_self(), "cuwhy-checker");  // the CPU device knows that it ends no kernel's wait
     try {
       job();
     } catch (const std::exception& error) {

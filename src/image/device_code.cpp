@@ -70,7 +70,7 @@ std::set<std::string_view> extern_words(const std::vector<std::string>& units) {
   return words;
 }
 
-// Whether the host or the units with PTX can reach anything in this unit.
+// Whether the host or the units with PTX can reach anything in this unit. Calls of the device runtime stay unresolved.
 bool is_needed(const Module& unit, const std::set<std::string_view>& wanted) {
   const auto entry = std::ranges::find(unit.entries, Entry::Kind::cubin, &Entry::kind);
   if (entry == unit.entries.end()) return !unit.entries.empty();
@@ -84,7 +84,7 @@ bool is_needed(const Module& unit, const std::set<std::string_view>& wanted) {
     called |= wanted.contains(name);
     has_variables |= type != STT_FUNC && ELF64_ST_BIND(symbol.st_info) == STB_GLOBAL;
   });
-  return called || (!cubin->is_device_runtime() && (has_variables || !cubin->kernels().empty()));
+  return !cubin->is_device_runtime() && (called || has_variables || !cubin->kernels().empty());
 }
 
 // A program linked with -rdc has machine code for the whole, but its PTX stays with the units. Where the whole does not

@@ -54,7 +54,11 @@ facts::SourceLine LineTable::definition() const {
 }
 
 const ptx::SourcePoint* LineTable::point_of(StatementIndex statement) const {
-  return point_of_statement_[statement] == none ? nullptr : &points_[point_of_statement_[statement]].point;
+  uint32_t at = point_of_statement_[statement];
+  if (at == none) return nullptr;
+  while (points_[at].caller != none && facts::is_foreign_source(line_at(points_[at].point).file))
+    at = points_[at].caller;
+  return &points_[at].point;
 }
 
 }  // namespace cuwhy::plan

@@ -46,7 +46,7 @@ class LineTable {
   LineTable(const ptx::Module& module, const ptx::Function& function);
   std::vector<facts::SourceLine> lines_of(StatementIndex statement) const;
   facts::SourceLine definition() const;
-  // Null before the first `.loc`.
+  // The user's own line, where the statement is inlined from a header. Null before the first `.loc`.
   const ptx::SourcePoint* point_of(StatementIndex statement) const;
 
  private:

@@ -4,6 +4,7 @@
 
 #include "cpu/driver/modules.h"
 #include "cpu/driver/streams.h"
+#include "facts/stack.h"
 
 namespace cuwhy::cpu {
 namespace {
@@ -125,6 +126,10 @@ Operation kernel_operation(const CUDA_KERNEL_NODE_PARAMS& kernel, const Attribut
                   .dynamic_shared = kernel.sharedMemBytes};
   check_dimensions(*function, call->launch);
   choose_cluster(*function, attributes, call->launch);
+  const uint64_t room = resident_blocks(*function, call->launch.block.volume(), kernel.sharedMemBytes);
+  call->launch.most_resident =
+      std::max<uint64_t>(1, room * driver().gpu.multiprocessors / call->launch.cluster.volume());
+  call->launch.call = std::make_shared<facts::Call>("cuLaunchKernel", *facts::capture_stack(), function->kernel->name);
   copy_arguments(*call, kernel.kernelParams, kernel.extra);
 
   const std::shared_ptr<Context> context = function->module->context;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "cpu/engine/loop_state.h"
+#include "cpu/engine/scheduler.h"
 #include "cpu/instructions/instructions.h"
 
 namespace cuwhy::cpu {
@@ -21,8 +23,9 @@ const Op* run_guarded(const Op* op, Warp& warp) {
   const Mask holds = true_lanes(warp.at<u32>(op->ref[0]));
   const Op* const end = op + 1 + op->count;
   warp.mask &= inverted ? ~holds : holds;
-  if (warp.mask != 0)
-    for (++op; op < end;) op = op->run(op, warp);
+  op = warp.mask == 0 ? end : op + 1;
+  if (warp.watcher != nullptr) op = run_watched(op, end, warp);
+  while (op < end) op = op->run(op, warp);
   warp.mask = before;
   return end;
 }
@@ -69,6 +72,7 @@ u32 bits_in(Type type) {
 Decoder::Decoder(Kernel& kernel, u32 function)
     : kernel_(kernel), function_(kernel.program().module.functions[function]), routine_(std::make_unique<Routine>()) {
   routine_->function = function;
+  routine_->is_added = cpu::is_added(function_.name);
 }
 
 std::unique_ptr<Routine> Decoder::run() {
@@ -79,6 +83,7 @@ std::unique_ptr<Routine> Decoder::run() {
     ++statement_;
   }
   leave();
+  simplify(drafts_, function_.is_kernel);
   assemble(drafts_, *routine_);
   return std::move(routine_);
 }
@@ -180,6 +185,21 @@ void Decoder::decode_unguarded() {
         unsupported.what.empty() ? fmt::format("executes `{}`", form().mnemonic) : unsupported.what;
     emit(refuse).data = keep(what);
   }
+  // An op is only as pure as its instruction, whose other ops may set a rounding mode for it.
+  const auto made = std::span(drafts_.ops).subspan(first);
+  const ptx::Effect effect = ptx::effect_of(*instruction_);
+  const bool pure =
+      (effect == ptx::Effect::none || effect == ptx::Effect::load) && std::ranges::all_of(made, &Draft::pure);
+  for (Draft& draft : made) {
+    draft.pure = pure;
+    draft.may_pause = effect != ptx::Effect::branch && may_wait_or_leave(*instruction_);
+  }
+}
+
+bool Decoder::is_added() const { return routine_->is_added || writes_added_register(function_, *instruction_); }
+
+void Decoder::note_memory_use(const MemoryOperand* operand, Value base, u32 size, bool polls) {
+  drafts_.ops.back().memory_use = {.operand = operand, .base = base.id, .size = size, .polls = polls};
 }
 
 bool Decoder::take(std::string_view modifier) {
@@ -224,6 +244,7 @@ void Decoder::emit_lane_op(Handler handler, const void* data, Value result, cons
   const auto fits = [&](Value value, Type type) { return is_wide(value) == (ptx::size_of(type) == 8); };
   if (!fits(result, result_type) || !std::ranges::equal(sources, source_types, fits)) throw Unsupported{};
   emit(handler, {result}, sources).data = data;
+  note_pure();
 }
 
 u32 Decoder::new_label() {

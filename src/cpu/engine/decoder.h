@@ -83,6 +83,7 @@ class Decoder {
   Type type(size_t index = 0) const { return index < form().types.size() ? form().types[index] : Type::none; }
   size_t operand_count() const { return instruction_->operands.size(); }
   const ptx::Operand& operand(size_t index) const;
+  bool is_added() const;  // by the checking layer
   bool take(std::string_view modifier);
   // The position in `choices` of the first that is there.
   std::optional<u32> take_any(std::initializer_list<std::string_view> choices);
@@ -119,6 +120,10 @@ class Decoder {
   u32 local_bytes() const { return routine_->local_bytes; }
 
   Op& emit(Handler handler, const Values& results = {}, const Values& sources = {});
+  // Says that the latest op cannot fail, and that its one result follows from its sources and the launch.
+  void note_pure() { drafts_.ops.back().pure = true; }
+  // Says what memory the latest op touches.
+  void note_memory_use(const MemoryOperand* operand, Value base, u32 size, bool polls);
   template <class T>
   const T* keep(T data) {
     auto kept = std::make_shared<T>(std::move(data));

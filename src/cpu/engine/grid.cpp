@@ -8,6 +8,8 @@
 #include <list>
 #include <thread>
 
+#include "cpu/engine/children.h"
+#include "cpu/engine/deadlock.h"
 #include "cpu/engine/program.h"
 #include "cpu/engine/scheduler.h"
 #include "cpu/engine/threads.h"
@@ -18,57 +20,65 @@ namespace {
 
 class Worker {
  public:
-  explicit Worker(Grid& grid) : grid_(grid), count_(grid.launch.grid.volume() / grid.launch.cluster.volume()) {}
+  explicit Worker(Grid& grid)
+      : grid_(grid), count_(grid.launch.grid.volume() / grid.launch.cluster.volume()), residents_(grid) {}
 
   void run() {
-    while (!grid_.stopped() && (!resident_.empty() || admit())) {
-      const size_t before = resident_.size();
-      for (std::unique_ptr<Cluster>& cluster : resident_)
-        if (advance(*cluster)) spare_ = std::move(cluster);
-      std::erase(resident_, nullptr);
-      if (resident_.size() == before) relieve();
+    auto& clusters = residents_.clusters;
+    while (!grid_.stopped() && (!clusters.empty() || admit())) {
+      const size_t before = clusters.size();
+      for (std::unique_ptr<Cluster>& cluster : clusters) {
+        if (advance(*cluster, std::max<u32>(laps_a_turn / before, least_laps))) {
+          spare_ = std::move(cluster);
+          --grid_.resident_clusters;
+        }
+        residents_.offer_inspection();
+        if (grid_.stopped()) return;
+      }
+      std::erase(clusters, nullptr);
+      if (clusters.size() != before || relieve()) {
+        residents_.note_progress();
+      } else if (grid_.children->any_ready()) {
+        grid_.stop(grid_.children->run_ready());
+      } else {
+        residents_.note_stall();
+        std::this_thread::yield();
+      }
     }
   }
 
  private:
+  static constexpr u32 laps_a_turn = 1 << 18, least_laps = 64;
+
   bool admit() {
-    const u64 number = grid_.next_cluster++;
-    if (number >= count_) return false;
-    resident_.push_back(spare_ ? std::move(spare_) : make_cluster(grid_));
-    start_cluster(*resident_.back(), grid_, number);
+    if (grid_.next_cluster >= count_) return false;
+    const u64 number = ++grid_.resident_clusters <= grid_.launch.most_resident ? grid_.next_cluster++ : count_;
+    if (number >= count_) {
+      --grid_.resident_clusters;
+      return false;
+    }
+    residents_.clusters.push_back(spare_ ? std::move(spare_) : make_cluster(grid_));
+    start_cluster(*residents_.clusters.back(), grid_, number);
     return true;
   }
 
   // All our blocks wait. Doubling their number keeps the polling in proportion to the work.
-  void relieve() {
-    const target::Gpu& gpu = grid_.services.gpu;
-    const u64 blocks_per_sm = std::min<u64>(gpu.blocks_per_sm, gpu.threads_per_sm / grid_.launch.block.volume());
-    bool admitted = false;
-    for (size_t more = resident_.size(); more > 0 && resident_.size() < blocks_per_sm * gpu.multiprocessors; --more)
-      admitted |= admit();
-    if (!admitted) std::this_thread::yield();
+  bool relieve() {
+    const size_t before = residents_.clusters.size();
+    while (residents_.clusters.size() < 2 * before && admit()) continue;
+    return residents_.clusters.size() != before;
   }
 
   Grid& grid_;
   const u64 count_;
-  std::vector<std::unique_ptr<Cluster>> resident_;
+  Residents residents_;
   std::unique_ptr<Cluster> spare_;
 };
 
 void work_on(Grid& grid) {
   std::fesetenv(FE_DFL_ENV);
-  CUresult status = CUDA_SUCCESS;
-  try {
-    return Worker(grid).run();
-  } catch (const Fault& fault) {
-    status = fault.status;
-  } catch (const Unsupported&) {
-    status = CUDA_ERROR_INVALID_PTX;
-  } catch (const std::bad_alloc&) {
-    status = CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
-  }
-  CUresult first = CUDA_SUCCESS;
-  grid.status.compare_exchange_strong(first, status);
+  Worker worker(grid);  // it must outlast a fault, or the blocks that are left would seem to wait in vain
+  grid.stop_on_fault([&] { worker.run(); });
 }
 
 // Threads that join whichever grids are running.
@@ -117,12 +127,10 @@ class Helpers {
   std::list<Job*> open_;
 };
 
-}  // namespace
-
-CUresult run_grid(const Launch& launch, Services& services) {
+CUresult run_alone(const Launch& launch, Services& services, Children& children) {
   static constinit std::atomic<u64> launches = 0;
   auto& memory = forever<AddressSpace>();
-  Grid grid{.launch = launch, .services = services, .memory = memory, .id = ++launches};
+  Grid grid{.launch = launch, .services = services, .memory = memory, .id = ++launches, .children = &children};
   if (launch.kernel->takes_parameter_address) {
     grid.parameter_address = memory.allocate(AddressSpace::Area::constant, launch.parameters.size());
     std::memcpy(memory.backing(grid.parameter_address), launch.parameters.data(), launch.parameters.size());
@@ -133,6 +141,8 @@ CUresult run_grid(const Launch& launch, Services& services) {
     std::memset(memory.backing(grid.workspace), 0, workspace_size);
   }
 
+  std::fesetenv(FE_DFL_ENV);
+  grid.stop_on_fault([&] { compute_invariants(grid); });
   if (launch.grid == launch.cluster) {
     work_on(grid);
   } else {
@@ -142,6 +152,23 @@ CUresult run_grid(const Launch& launch, Services& services) {
   for (const u64 address : {grid.parameter_address, grid.workspace})
     if (address != 0) memory.release(address);
   return grid.status;
+}
+
+}  // namespace
+
+// Depth first, but with no recursion: a chain of tail launches can be of any length.
+CUresult run_grid(const Launch& launch, Services& services) {
+  Children::Kernels kernels;
+  std::vector<Launch> pending{launch};
+  while (!pending.empty()) {
+    const Launch next = std::move(pending.back());
+    pending.pop_back();
+    Children children(next, services, kernels);
+    if (const CUresult status = run_alone(next, services, children); status != CUDA_SUCCESS) return status;
+    std::deque<Launch> rest = children.take_rest();
+    std::move(rest.rbegin(), rest.rend(), std::back_inserter(pending));
+  }
+  return CUDA_SUCCESS;
 }
 
 }  // namespace cuwhy::cpu

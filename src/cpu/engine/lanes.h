@@ -56,7 +56,7 @@ template <size_t Size>
 template <class T, class ValueOf>
 [[gnu::always_inline]] inline void assign(const Warp& warp, T* to, ValueOf value_of) {
   Lanes<T> partial;
-  const bool whole = warp.whole();
+  const bool whole = warp.may_overwrite(to);
   T* const out = whole ? to : partial.data();
 #ifndef __clang__
 #pragma GCC ivdep

@@ -2,16 +2,22 @@
 #pragma once
 
 #include <cuda.h>
+#include <sys/types.h>
 
 #include <array>
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "cpu/engine/address_space.h"
 #include "target/gpus.h"
+
+namespace cuwhy::facts {
+struct Call;
+}
 
 namespace cuwhy::cpu {
 
@@ -35,6 +41,8 @@ struct Launch {
   bool cooperative = false;
   uint32_t dynamic_shared = 0;
   std::vector<char> parameters;
+  uint64_t most_resident = 1;  // how many of its clusters the GPU holds at once
+  std::shared_ptr<const facts::Call> call;
 };
 
 // What the kernels of one context share beside memory.
@@ -49,7 +57,11 @@ struct Services {
   std::string output, errors;  // of printf and assert, until the host next synchronises
 };
 
-// Runs the grid to its end or its first fault, on this thread and on the other cores.
+// Runs the grid and those that it launches to their end or the first fault, on this thread and on the other cores.
 CUresult run_grid(const Launch& launch, Services& services);
+
+// What the engine asks of the driver: could the host, a stream or another process still write to one of these? The
+// threads that run kernels are left out.
+bool may_be_written_from_outside(std::span<const uint64_t> addresses, std::span<const pid_t> kernel_threads);
 
 }  // namespace cuwhy::cpu

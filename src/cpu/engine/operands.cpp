@@ -54,7 +54,7 @@ Value Decoder::constant(u64 bits, Type type) {
 
 Value Decoder::register_value(u32 index, u32 component, bool wide) {
   const auto [known, fresh] = registers_.try_emplace({index, component});
-  if (fresh) known->second = new_value({.wide = wide});
+  if (fresh) known->second = new_value({.wide = wide, .register_number = index});
   return known->second;
 }
 
@@ -71,11 +71,12 @@ Value Decoder::register_value(const ptx::Operand& operand) {
 }
 
 void Decoder::move(Value to, Value from, bool sign_extend) {
-  if (is_wide(from)) {
-    if (is_wide(to)) return map([](u64 a) { return a; }, to, {from});
-    return map([](u64 a) { return static_cast<u32>(a); }, to, {from});
+  if (is_wide(from) == is_wide(to)) {
+    is_wide(to) ? map([](u64 a) { return a; }, to, {from}) : map([](u32 a) { return a; }, to, {from});
+    drafts_.ops.back().copies = true;
+    return;
   }
-  if (!is_wide(to)) return map([](u32 a) { return a; }, to, {from});
+  if (is_wide(from)) return map([](u64 a) { return static_cast<u32>(a); }, to, {from});
   if (sign_extend) return map([](s32 a) { return s64{a}; }, to, {from});
   map([](u32 a) { return u64{a}; }, to, {from});
 }

@@ -8,7 +8,9 @@
 #include <numeric>
 
 #include "cpu/engine/decoder.h"
+#include "facts/foreign.h"
 #include "facts/obstacle.h"
+#include "plan/sites.h"
 #include "ptx/parser.h"
 #include "support/forever.h"
 #include "support/text.h"
@@ -248,20 +250,13 @@ const Routine& Kernel::routine(u32 function) {
 }
 
 void Kernel::report(const std::string& problem, const Routine& routine, const Op& op) const {
-  const ptx::Module& module = program_->module;
-  const std::vector<ptx::Statement>& body = module.functions[routine.function].body;
-  std::string file;
-  u32 line = 0;
-  for (size_t index = std::min<size_t>(op.statement, body.size()); index-- > 0 && line == 0;) {
-    const auto* loc = std::get_if<const ptx::Loc*>(&body[index].what);
-    if (loc == nullptr) continue;
-    const auto source = std::ranges::find(module.files, (*loc)->point.file, &ptx::SourceFile::index);
-    if (source == module.files.end()) continue;
-    file = source->path;
-    line = (*loc)->point.line;
-  }
+  const ptx::Function& function = program_->module.functions[routine.function];
+  std::vector<facts::SourceLine> lines;
+  if (op.statement < function.body.size()) lines = plan::LineTable(program_->module, function).lines_of(op.statement);
+  lines.emplace_back();
+  const auto line = std::ranges::find_if_not(lines, facts::is_foreign_source, &facts::SourceLine::file);
   facts::report_obstacle(fmt::format("kernel `{}` {}", demangled(name), problem),
-                         "run it on a GPU, with `--device gpu`", file, line);
+                         "run it on a GPU, with `--device gpu`", line->file, line->line);
 }
 
 }  // namespace cuwhy::cpu

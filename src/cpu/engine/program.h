@@ -51,6 +51,10 @@ class Kernel {
 
   const Program& program() const { return *program_; }
   const ptx::Function& function() const { return program_->module.functions[function_]; }
+  // Another kernel of the same module.
+  std::shared_ptr<Kernel> sibling(u32 function, const target::Gpu& gpu) const {
+    return std::make_shared<Kernel>(program_, function, gpu);
+  }
   // The values of a directive such as `.maxntid`.
   std::optional<Extent> directive(std::string_view name) const;
 

@@ -71,6 +71,7 @@ const Op* take_next_group(Warp& warp) {
 
 void run_group(Warp& warp, const Op* op) {
   try {
+    if (warp.watcher != nullptr) op = run_watched(op, warp.stop, warp);
     while (op < warp.stop) op = op->run(op, warp);
   } catch (const Unsupported& unsupported) {
     if (warp.grid->status.exchange(CUDA_ERROR_NOT_SUPPORTED) != CUDA_ERROR_NOT_SUPPORTED)
@@ -107,27 +108,18 @@ void wake_yielded(Cluster& cluster) {
         if (group.state == State::yielded) group.state = State::ready;
 }
 
-// No thread can run. A GPU lets a warp-wide instruction go on without lanes that will never join it, but hangs at a
-// barrier that cannot fill.
-void break_deadlock(Cluster& cluster) {
-  const Warp* stuck = nullptr;
-  for (Block& block : cluster.blocks) {
-    for (Warp& warp : block.warps) {
-      if (resolve_collectives(warp, true)) return;
-      if (!warp.groups.empty()) stuck = &warp;
-    }
-  }
-  const Group& group = stuck->groups.front();
-  if (stuck->grid->status.exchange(CUDA_ERROR_LAUNCH_TIMEOUT) == CUDA_SUCCESS)
-    stuck->grid->launch.kernel->report("can never end: its threads wait at barriers that the others do not reach",
-                                       *group.frame->routine, group.pc[-1]);
-  throw Fault{CUDA_ERROR_LAUNCH_TIMEOUT};
+// No thread can run. The checking layer must not be what holds them up, so its own votes go on without absent lanes.
+bool force_added_collective(Cluster& cluster) {
+  return std::ranges::any_of(cluster.blocks, [](Block& block) {
+    return std::ranges::any_of(block.warps, [](Warp& warp) { return resolve_collectives(warp, true); });
+  });
 }
 
 void prepare_warp(Warp& warp, Grid& grid, Block& block, u32 index) {
   warp.grid = &grid;
   warp.block = &block;
   warp.index = index;
+  warp.set_bank(invariant_bank, grid.invariants.data());
   const Extent& shape = grid.launch.block;
   std::array<u32, 3> point = shape.point(index * warp_size);
   for (u32 lane = 0; lane < warp_size; ++lane) {
@@ -145,7 +137,7 @@ void start_block(Block& block, Grid& grid, const Routine& entry) {
     warp.mask = warp.alive = all_lanes >> (warp_size - lanes);
     warp.frame = nullptr;
     warp.frame = warp.open_frame(entry, nullptr);
-    warp.polls = warp.idle_polls = 0;
+    warp.polls = warp.idle_polls = warp.laps = 0;
     warp.park(entry.ops.data());
   }
 }
@@ -154,8 +146,8 @@ void start_block(Block& block, Grid& grid, const Routine& entry) {
 
 void Warp::enter(Frame* target) {
   frame = target;
-  bases[0] = reinterpret_cast<char*>(target->registers.data());
-  bases[1] = reinterpret_cast<char*>(reinterpret_cast<uintptr_t>(target->routine->constants.data()) - 1);
+  set_bank(frame_bank, target->registers.data());
+  set_bank(constant_values, target->routine->constants.data());
 }
 
 void Warp::note_poll(const Op* op, u64 seen) {
@@ -209,6 +201,15 @@ void Warp::exit_running_lanes() {
     if (waiting.arrived != 0) release_if_complete(*block, waiting);
 }
 
+void compute_invariants(Grid& grid) {
+  const Routine& entry = grid.launch.kernel->entry();
+  grid.invariants.resize(entry.invariant_bytes / sizeof(Lanes<u32>));
+  Warp warp{.mask = all_lanes, .alive = all_lanes, .grid = &grid};
+  warp.set_bank(constant_values, entry.constants.data());
+  warp.set_bank(invariant_bank, grid.invariants.data());
+  for (const Op& op : entry.invariant_ops) op.run(&op, warp);
+}
+
 std::unique_ptr<Cluster> make_cluster(Grid& grid) {
   const Launch& launch = grid.launch;
   auto cluster = std::make_unique<Cluster>();
@@ -241,19 +242,24 @@ void start_cluster(Cluster& cluster, Grid& grid, u64 number) {
   }
 }
 
-bool advance(Cluster& cluster) {
+bool advance(Cluster& cluster, u32 laps, Watcher* watcher) {
   const Grid& grid = *cluster.blocks.front().warps.front().grid;
+  std::array<Lanes<u32>, scratch_bytes / sizeof(Lanes<u32>)> scratch;
+  for (Block& block : cluster.blocks) {
+    for (Warp& warp : block.warps) {
+      warp.lap_limit = laps;
+      warp.watcher = watcher;
+      warp.set_bank(scratch_bank, scratch.data());
+    }
+  }
   while (cluster.live_threads != 0) {
     Progress progress;
     for (Block& block : cluster.blocks)
       for (Warp& warp : block.warps) run_warp(warp, progress);
     if (grid.stopped()) return false;
     if (progress.ran) continue;
-    if (progress.polling) {
-      wake_yielded(cluster);
-      return false;
-    }
-    break_deadlock(cluster);
+    if (progress.polling) wake_yielded(cluster);
+    if (progress.polling || !force_added_collective(cluster)) return false;
   }
   return true;
 }

@@ -49,11 +49,18 @@ struct Unsupported {
 
 struct Op;
 struct Warp;
+class Watcher;
+class Children;
 
 // Returns the op to run next, or `parked()` once it has queued or ended the running lanes.
 using Handler = const Op* (*)(const Op*, Warp&);
 
-// A byte offset: even into the frame's registers, odd into the routine's constants.
+// Where values lie. `scratch` is for those that are dead before any other lanes can run: all warps share it, and an op
+// may overwrite the idle lanes there. `invariants` are computed once for a launch.
+enum Bank : u32 { frame_bank, constant_values, scratch_bank, invariant_bank, bank_count };
+inline constexpr u32 scratch_bytes = 16 << 10;
+
+// A byte offset, plus its Bank.
 using Ref = u32;
 
 struct Op {
@@ -73,15 +80,33 @@ struct LocalSlot {
   u32 offset = 0, size = 0;
 };
 
+// What a Watcher needs to know of ops; `op` counts them in their routine.
+struct RegisterRead {
+  u32 op = 0, number = 0;  // as the PTX function counts its registers
+  Ref ref = 0;
+  bool wide = false;
+};
+struct MemoryOperand;
+struct MemoryUse {
+  u32 op = 0;
+  const MemoryOperand* operand = nullptr;
+  Ref base = 0;
+  u32 size = 0;
+  bool polls = false;
+};
+
 // A decoded function.
 struct Routine {
   u32 function = 0;
-  std::vector<Op> ops;
+  bool is_added = false;  // by the checking layer
+  std::vector<Op> ops, invariant_ops;
   std::vector<Ref> refs;
   std::vector<Lanes<u32>> constants;
   std::vector<std::shared_ptr<const void>> data;
-  u32 register_bytes = 0, local_bytes = 0, local_alignment = 16;
+  u32 register_bytes = 0, invariant_bytes = 0, local_bytes = 0, local_alignment = 16;
   std::vector<LocalSlot> parameters, results;
+  std::vector<RegisterRead> register_reads;
+  std::vector<MemoryUse> memory_uses;
 };
 
 // One call of a routine, by any number of a warp's lanes.
@@ -108,12 +133,30 @@ struct Grid {
   Services& services;
   AddressSpace& memory;
   u64 id = 0;
+  Children* children = nullptr;
   u64 parameter_address = 0;  // set if the kernel takes it
   u64 workspace = 0;          // of a cooperative launch
-  std::atomic<u64> next_cluster = 0;
+  std::atomic<u64> next_cluster = 0, resident_clusters = 0;
   std::atomic<CUresult> status = CUDA_SUCCESS;
+  std::vector<Lanes<u32>> invariants;
 
   bool stopped() const { return status != CUDA_SUCCESS; }
+  void stop(CUresult why) {
+    CUresult first = CUDA_SUCCESS;
+    status.compare_exchange_strong(first, why);
+  }
+  template <class Work>
+  void stop_on_fault(Work work) {
+    try {
+      work();
+    } catch (const Fault& fault) {
+      stop(fault.status);
+    } catch (const Unsupported&) {
+      stop(CUDA_ERROR_INVALID_PTX);
+    } catch (const std::bad_alloc&) {
+      stop(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
+    }
+  }
 };
 
 struct Tally {
@@ -131,16 +174,17 @@ struct Block;
 
 struct Warp {
   // The running group.
-  std::array<char*, 2> bases{};
+  std::array<uintptr_t, bank_count> bases{};
   const Op* stop = nullptr;  // where the next group of this frame waits
   Mask mask = 0;
   Mask alive = 0;
   Frame* frame = nullptr;
 
   // Polling that gets nowhere makes a loop give way to other threads.
-  u32 polls = 0, idle_polls = 0, laps = 0;
+  u32 polls = 0, idle_polls = 0, laps = 0, lap_limit = 0;
   std::array<u64, 8> last_polled{};
 
+  Watcher* watcher = nullptr;
   Grid* grid = nullptr;
   Block* block = nullptr;
   u32 index = 0;
@@ -158,10 +202,14 @@ struct Warp {
 
   template <class T>
   T* at(Ref ref) const {
-    return reinterpret_cast<T*>(bases[ref & 1] + ref);
+    return reinterpret_cast<T*>(bases[ref % bank_count] + ref);
   }
-  // Whether a result may overwrite every lane of its register.
+  void set_bank(Bank bank, const void* start) { bases[bank] = reinterpret_cast<uintptr_t>(start) - bank; }
   bool whole() const { return mask == alive; }
+  // Whether a result may overwrite every lane of this register.
+  bool may_overwrite(const void* place) const {
+    return whole() || reinterpret_cast<uintptr_t>(place) - bases[scratch_bank] < scratch_bytes;
+  }
 
   void enter(Frame* target);
   void note_poll(const Op* op, u64 seen);

@@ -57,8 +57,14 @@ struct Place {
   }
 };
 
+Place locate_anywhere(Warp& warp, u32 lane, Space space, u64 address, u32 size, Access access);
+
 // `size` is a power of two, to which the address must be aligned.
-Place locate(Warp& warp, u32 lane, Space space, u64 address, u32 size, Access access);
+inline Place locate(Warp& warp, u32 lane, Space space, u64 address, u32 size, Access access) {
+  if ((space == Space::global || space == Space::generic) && (address & (size - 1)) == 0)
+    if (char* const bytes = warp.grid->memory.in_page(address, access)) return {bytes, Space::global};
+  return locate_anywhere(warp, lane, space, address, size, access);
+}
 
 // What an op knows of a memory operand beside its register.
 struct MemoryOperand {

@@ -60,7 +60,9 @@ const Op* run_mbarrier(const Op* op, Warp& warp) {
 
 void emit_mbarrier(Decoder& d, Action action, const Address& address, Value result, Value count, Value bytes) {
   const Address place = d.computed(address);
-  d.emit(run_mbarrier, {result}, {place.base, count, bytes}).data = d.keep(MbarrierOperation{{d, place}, action});
+  const MbarrierOperation* const operation = d.keep(MbarrierOperation{{d, place}, action});
+  d.emit(run_mbarrier, {result}, {place.base, count, bytes}).data = operation;
+  d.note_memory_use(&operation->memory, place.base, sizeof(Mbarrier), true);
 }
 
 struct Copy {

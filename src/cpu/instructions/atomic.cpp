@@ -128,17 +128,18 @@ void describe_atomic(Decoder& d) {
   if (type == Type::b128) {
     if (results.size() != 2) throw Unsupported{};
     d.emit(run_wide_atomic, results, {address.base, b[0], b[1], c[0], c[1]}).data = atomic;
-    return;
+    return d.note_memory_use(&atomic->memory, address.base, ptx::size_of(type), true);
   }
   Values olds;
   for (size_t index = 0; index < b.size(); ++index) {
     olds.push_back(first == 1 && b.size() == 1 ? results[0] : d.temporary(type));
     with_type<u16, u32, u64>(as_unsigned(type), [&]<class T>(T) {
-      Op& op = d.emit(first == 1 ? run_atomic<T, true> : run_atomic<T, false>, {olds.back()},
+      Op& op = d.emit(first == 1 && !d.is_added() ? run_atomic<T, true> : run_atomic<T, false>, {olds.back()},
                       {address.base, b[index], c[index]});
       op.data = atomic;
       op.count = b.size();
       op.value = index * sizeof(T);
+      d.note_memory_use(&atomic->memory, address.base, b.size() * sizeof(T), true);
     });
   }
   for (size_t index = 0; results.size() > 1 && index < results.size(); ++index) d.move(results[index], olds[index]);

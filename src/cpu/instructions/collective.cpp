@@ -22,7 +22,7 @@ struct Collective {
   void (*compute)(Exchange&);
 };
 
-// Its op has two results, then the member mask and three inputs.
+// Its op has two results, then the member mask and three inputs. Its `count` is 1 if the checking layer added it.
 constexpr u32 members_operand = 2;
 
 void deliver(const Op* op, const Warp& warp, const Exchange& exchange) {
@@ -184,12 +184,16 @@ void emit_collective(Decoder& d, const Collective& collective, Values inputs) {
   }
   inputs.insert(inputs.begin(), members);
   inputs.resize(4, d.constant(0));
-  d.emit(run_collective, {value, flag}, inputs).data = &collective;
+  Op& op = d.emit(run_collective, {value, flag}, inputs);
+  op.data = &collective;
+  op.count = d.is_added() ? 1 : 0;
 }
 
 void emit_meeting(Decoder& d, Value members) {
   const Value unused = d.temporary(Type::b32);
-  d.emit(run_collective, {unused, unused}, {members, members, members, members}).data = &meeting;
+  Op& op = d.emit(run_collective, {unused, unused}, {members, members, members, members});
+  op.data = &meeting;
+  op.count = d.is_added() ? 1 : 0;
 }
 
 constexpr BarrierKind waiting_barrier{true}, passing_barrier{false};
@@ -231,7 +235,7 @@ const Op* run_cluster_wait(const Op* op, Warp& warp) {
 bool resolve_collectives(Warp& warp, bool force) {
   for (size_t index = 0; index < warp.groups.size(); ++index) {  // NOLINT(modernize-loop-convert): `resolve` adds some
     const Group& group = warp.groups[index];
-    if (group.state != Group::State::at_collective) continue;
+    if (group.state != Group::State::at_collective || (force && group.pc->count == 0)) continue;
     if (resolve(warp, static_cast<const Collective*>(group.pc->data), force)) return true;
   }
   return false;

@@ -11,12 +11,12 @@ namespace {
 
 using Kind = ptx::Operand::Kind;
 
-// A loop gives way after this many polls that saw nothing new, polls of any kind, or laps.
-constexpr u32 idle_poll_limit = 16, poll_limit = 1 << 13, lap_limit = 1 << 20;
+// A loop gives way after this many polls that saw nothing new, or polls of any kind.
+constexpr u32 idle_poll_limit = 16, poll_limit = 1 << 13;
 
 const Op* go_to(const Op* op, Warp& warp) {
   const Op* const target = op + op->value;
-  if (op->value > 0 || (++warp.laps < lap_limit && warp.idle_polls < idle_poll_limit && warp.polls < poll_limit))
+  if (op->value > 0 || (++warp.laps < warp.lap_limit && warp.idle_polls < idle_poll_limit && warp.polls < poll_limit))
     return target;
   warp.laps = warp.idle_polls = warp.polls = 0;
   return warp.park(target, Group::State::yielded);
@@ -73,7 +73,7 @@ Handler outside_function(const ptx::Function& function, const CallSite& site) {
   if (const Handler handler = system_call(function.name, site)) return handler;
   const std::string name = demangled(std::string(function.name));
   if (name.starts_with("cuda") || name.starts_with("__cuda"))
-    throw Unsupported{fmt::format("calls `{}` of the device runtime (dynamic parallelism)", name)};
+    throw Unsupported{fmt::format("calls `{}` of the device runtime", name)};
   throw Unsupported{fmt::format("calls `{}`, a function without PTX", name)};
 }
 

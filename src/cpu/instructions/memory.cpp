@@ -4,6 +4,7 @@
 
 #include "cpu/instructions/access.h"
 #include "cpu/instructions/instructions.h"
+#include "support/forever.h"
 
 namespace cuwhy::cpu {
 namespace {
@@ -266,14 +267,24 @@ bool is_static(Decoder& d, const Address& address, u64 size) {
          address.offset % size == 0;
 }
 
-void emit_access(Decoder& d, Handler handler, const Values& results, Values sources, const Address& address) {
+// Whether it is the same bytes of constant memory each time, and they are there.
+bool is_fixed_constant(Decoder& d, const Address& address, u64 size) {
+  return d.form().space() == Space::constant && address.kind == Address::Base::value &&
+         d.constant_of(address.base) == 0U && address.offset % size == 0 &&
+         forever<AddressSpace>().in_page(address.offset, constant_bank) != nullptr;
+}
+
+void emit_access(Decoder& d, Handler handler, const Values& results, Values sources, const Address& address, u32 size,
+                 bool polls) {
   const Address place = d.computed(address);
   const u32 count = results.size() + sources.size();
   sources.push_back(place.base);
   Op& op = d.emit(handler, results, sources);
   op.count = count;
   op.value = place.offset;
-  op.data = d.keep(MemoryOperand(d, place));
+  const MemoryOperand* const operand = d.keep(MemoryOperand(d, place));
+  op.data = operand;
+  d.note_memory_use(operand, place.base, size, polls);
 }
 
 }  // namespace
@@ -287,7 +298,8 @@ bool take_ordering(Decoder& d) {
 }
 
 void describe_ld(Decoder& d) {
-  const bool polls = take_ordering(d);
+  // The checking layer's own loads must not make a loop give way, nor keep it from doing so.
+  const bool polls = take_ordering(d) && !d.is_added();
   d.take_any({".v2", ".v4", ".v8"});
   const Address address = d.address(d.operand(1), take_space(d));
   const Values results = checked(d.outs(d.operand(0), d.type()));
@@ -296,11 +308,19 @@ void describe_ld(Decoder& d) {
       ptx::size_of(type) < 4 && is_signed(type) ? type : as_unsigned(type), [&]<class T>(T) {
         if (!is_static(d, address, sizeof(T) * results.size())) {
           const bool as_one = results.size() > 1 && sizeof(T) * results.size() <= 16;
-          return emit_access(d, !polls ? load<T> : as_one ? poll_vector<T> : poll<T>, results, {}, address);
+          emit_access(d,
+                      !polls   ? load<T>
+                      : as_one ? poll_vector<T>
+                               : poll<T>,
+                      results, {}, address, sizeof(T) * results.size(), polls);
+          if (results.size() == 1 && !polls && is_fixed_constant(d, address, sizeof(T))) d.note_pure();
+          return;
         }
         const Handler handler = address.kind == Address::Base::frame ? load_frame<T> : load_parameter<T>;
-        for (size_t index = 0; index < results.size(); ++index)
+        for (size_t index = 0; index < results.size(); ++index) {
           d.emit(handler, {results[index]}).value = address.offset + index * sizeof(T);
+          if (address.kind == Address::Base::parameters) d.note_pure();
+        }
       });
 }
 
@@ -312,7 +332,8 @@ void describe_st(Decoder& d) {
   with_type<u8, u16, u32, u64>(as_unsigned(element_type(d.type())), [&]<class T>(T) {
     constexpr std::array<Handler, 4> by_count{store<T, 1>, store<T, 2>, store<T, 4>, store<T, 8>};
     if (address.kind != Address::Base::frame || !is_static(d, address, sizeof(T) * values.size()))
-      return emit_access(d, by_count[std::countr_zero(values.size())], {}, values, address);
+      return emit_access(d, by_count[std::countr_zero(values.size())], {}, values, address, sizeof(T) * values.size(),
+                         false);
     for (size_t index = 0; index < values.size(); ++index)
       d.emit(store_frame<T>, {}, {values[index]}).value = address.offset + index * sizeof(T);
   });

@@ -146,10 +146,12 @@ Value read_special_register(Decoder& d, std::string_view name) {
   if (uniform != uniforms.end()) {
     op.run = wide ? read_uniform<u64> : read_uniform<u32>;
     op.data = uniform;
+    if (stem == "%ntid" || stem == "%nctaid" || stem == "%dynamic_smem_size") d.note_pure();
   } else if (const auto* const found = std::ranges::find(per_lane, stem, &PerLane::name); found != per_lane.end()) {
     Lanes<u32> table;
     for (u32 lane = 0; lane < warp_size; ++lane) table[lane] = found->read(lane);
     op.data = d.keep(table);
+    d.note_pure();
   } else if (stem != "%tid") {
     throw Unsupported{fmt::format("reads `{}`", name)};
   }

@@ -28,7 +28,7 @@ const Op* run_mapa(const Op* op, Warp& warp) {
 
 }  // namespace
 
-Place locate(Warp& warp, u32 lane, Space space, u64 address, u32 size, Access access) {
+Place locate_anywhere(Warp& warp, u32 lane, Space space, u64 address, u32 size, Access access) {
   const Resolved target = resolve(warp, space, address);
   if ((target.address & (size - 1)) != 0) throw Fault{CUDA_ERROR_MISALIGNED_ADDRESS};
   char* bytes = nullptr;

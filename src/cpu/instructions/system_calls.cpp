@@ -4,35 +4,10 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "cpu/instructions/access.h"
-#include "cpu/instructions/instructions.h"
+#include "cpu/instructions/caller.h"
 
 namespace cuwhy::cpu {
 namespace {
-
-// One thread's side of a call.
-struct Caller {
-  Warp& warp;
-  u32 lane;
-  const CallSite& site;
-
-  template <class T>
-  T read(u64 address) const {
-    return locate(warp, lane, Space::generic, address, sizeof(T), readable).get<T>();
-  }
-  std::string text_at(u64 address) const {
-    std::string text;
-    while (const char next = read<char>(address++)) text += next;
-    return text;
-  }
-  Place slot(LocalSlot where) const {
-    return locate(warp, lane, Space::local, warp.frame->local_base + where.offset, 4, read_write);
-  }
-  u64 argument(size_t index) const {
-    const Place place = slot(site.arguments[index]);
-    return site.arguments[index].size >= 8 ? place.get<u64>() : place.get<u32>();
-  }
-};
 
 // Reads the buffer in which the compiler packs printf's arguments.
 class Formatter {
@@ -121,24 +96,12 @@ u64 fail_assertion(const Caller& caller) {
 }
 
 u64 allocate(const Caller& caller) {
-  Grid& grid = *caller.warp.grid;
-  Services& services = grid.services;
-  const std::lock_guard lock(services.mutex);
-  if (!services.heap) {
-    services.heap_address = grid.memory.allocate(AddressSpace::Area::device, services.heap_size);
-    services.heap.emplace(services.heap_address, services.heap_size);
-  }
-  const u64 size = caller.argument(0);
-  const u64 alignment = caller.site.arguments.size() > 1 ? std::max<u64>(16, caller.argument(1)) : 16;
-  if (size > services.heap_size || alignment > services.heap_size) return 0;
-  return services.heap->allocate(round_up(std::max<u64>(size, 1), 16), alignment).value_or(0);
+  return allocate_on_heap(*caller.warp.grid, caller.argument(0),
+                          caller.site.arguments.size() > 1 ? caller.argument(1) : 0);
 }
 
 u64 release(const Caller& caller) {
-  Services& services = caller.warp.grid->services;
-  const std::lock_guard lock(services.mutex);
-  if (caller.argument(0) != 0 && (!services.heap || services.heap->release(caller.argument(0)) == 0))
-    throw Fault{CUDA_ERROR_LAUNCH_FAILED};
+  if (!release_on_heap(*caller.warp.grid, caller.argument(0))) throw Fault{CUDA_ERROR_LAUNCH_FAILED};
   return 0;
 }
 
@@ -148,27 +111,10 @@ u64 set_conditional(const Caller& caller) {
   return 0;
 }
 
-template <u64 (*function)(const Caller&)>
-const Op* call_per_lane(const Op* op, Warp& warp) {
-  const auto& site = *static_cast<const CallSite*>(op->data);
-  for_each_lane(warp.mask, [&](u32 lane) {
-    const Caller caller{warp, lane, site};
-    const u64 result = function(caller);
-    if (!site.results.empty()) caller.slot(site.results[0]).write(0, &result, site.results[0].size >= 8 ? 8 : 4);
-  });
-  return op + 1;
-}
-
 const Op* call_assert(const Op* op, Warp& warp) {
   call_per_lane<fail_assertion>(op, warp);
   throw Fault{CUDA_ERROR_ASSERT};
 }
-
-struct SystemCall {
-  std::string_view name;
-  size_t arguments;
-  Handler handler;
-};
 
 constexpr auto system_calls = std::to_array<SystemCall>({
     {"vprintf", 2, call_per_lane<print>},
@@ -181,9 +127,27 @@ constexpr auto system_calls = std::to_array<SystemCall>({
 
 }  // namespace
 
+u64 allocate_on_heap(Grid& grid, u64 size, u64 alignment) {
+  Services& services = grid.services;
+  const std::lock_guard lock(services.mutex);
+  if (!services.heap) {
+    services.heap_address = grid.memory.allocate(AddressSpace::Area::device, services.heap_size);
+    services.heap.emplace(services.heap_address, services.heap_size);
+  }
+  if (size > services.heap_size || alignment > services.heap_size) return 0;
+  return services.heap->allocate(round_up(std::max<u64>(size, 1), 16), std::max<u64>(16, alignment)).value_or(0);
+}
+
+bool release_on_heap(Grid& grid, u64 address) {
+  Services& services = grid.services;
+  const std::lock_guard lock(services.mutex);
+  return address == 0 || (services.heap && services.heap->release(address) != 0);
+}
+
 Handler system_call(std::string_view name, const CallSite& site) {
-  const auto* const found = std::ranges::find(system_calls, name, &SystemCall::name);
-  return found != system_calls.end() && found->arguments == site.arguments.size() ? found->handler : nullptr;
+  const SystemCall* found = std::ranges::find(system_calls, name, &SystemCall::name);
+  if (found == system_calls.end()) found = device_runtime_call(name);
+  return found != nullptr && found->arguments == site.arguments.size() ? found->handler : nullptr;
 }
 
 }  // namespace cuwhy::cpu
