@@ -50,6 +50,10 @@ char* device_bytes(uint64_t address, uint64_t size);
 // Counts bytes against a device's memory, or fails.
 void charge(CUdevice ordinal, uint64_t size);
 
+// Between processes.
+CUipcMemHandle export_allocation(Allocation& allocation);
+uint64_t import_allocation(const CUipcMemHandle& handle);
+
 // Frees what a pool or a graph gave out, as cuMemFree may.
 void free_ordered(Allocation& allocation);
 

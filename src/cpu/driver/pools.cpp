@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "cpu/driver/memory.h"
+#include "cpu/driver/shared_file.h"
 #include "cpu/driver/streams.h"
 
 namespace cuwhy::cpu {
@@ -127,7 +128,7 @@ void cuMemFreeAsync(CUdeviceptr address, CUstream handle) {
   const std::shared_ptr<Stream> stream = find_stream(handle);
   if (address == 0) return;
   if (stream->capture) return enqueue(handle, release_operation(address));
-  Allocation& allocation = allocation_at(address, {Kind::pooled, Kind::of_graph, Kind::device});
+  Allocation& allocation = allocation_at(address, {Kind::pooled, Kind::of_graph, Kind::device, Kind::imported});
   if (allocation.kind == Kind::of_graph) return free_ordered(allocation);
   if (allocation.pool) set_live(allocation, false);
   forget(allocation);
@@ -182,6 +183,33 @@ void cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc* rules, size_t 
 
 void cuMemPoolGetAccess(CUmemAccess_flags* flags, CUmemoryPool pool, CUmemLocation* location) {
   deref(flags) = forever<Pools>()[pool]->access[deref(location).id];
+}
+
+// Each exported pointer names its own memory, so a pool's handle has nothing to carry.
+void cuMemPoolExportToShareableHandle(void* exported, CUmemoryPool pool, CUmemAllocationHandleType type,
+                                      unsigned long long flags) {
+  require(type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR && flags == 0 &&
+          (forever<Pools>()[pool]->properties.handleTypes & type) != 0);
+  deref(static_cast<int*>(exported)) = dup(SharedFile::create(0).descriptor());
+}
+
+void cuMemPoolImportFromShareableHandle(CUmemoryPool* made, void* exported, CUmemAllocationHandleType type,
+                                        unsigned long long flags) {
+  driver();
+  require(type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR && flags == 0);
+  SharedFile::copy_of(static_cast<int>(reinterpret_cast<intptr_t>(exported)));
+  deref(made) = add_pool({CU_MEM_ALLOCATION_TYPE_PINNED, type, {CU_MEM_LOCATION_TYPE_DEVICE, 0}});
+}
+
+void cuMemPoolExportPointer(CUmemPoolPtrExportData* exported, CUdeviceptr address) {
+  Allocation& allocation = allocation_at(address, {Kind::pooled});
+  require(allocation.pool->properties.handleTypes != CU_MEM_HANDLE_TYPE_NONE);
+  deref(exported) = std::bit_cast<CUmemPoolPtrExportData>(export_allocation(allocation));
+}
+
+void cuMemPoolImportPointer(CUdeviceptr* opened, CUmemoryPool pool, CUmemPoolPtrExportData* exported) {
+  require(opened != nullptr && forever<Pools>()[pool]->properties.handleTypes != CU_MEM_HANDLE_TYPE_NONE);
+  *opened = import_allocation(std::bit_cast<CUipcMemHandle>(deref(exported)));
 }
 
 void cuDeviceGraphMemTrim(CUdevice ordinal) { device(ordinal); }

@@ -77,6 +77,29 @@ std::shared_ptr<PhysicalMemory> move_to_file(const Allocation& allocation) {
 
 }  // namespace
 
+CUipcMemHandle export_allocation(Allocation& allocation) {
+  synchronize(*current_context());
+  if (!allocation.physical) allocation.physical = move_to_file(allocation);
+  const ExportedMemory exported{allocation.physical->file.name(), allocation.address % page_size, allocation.size};
+  CUipcMemHandle handle{};
+  std::memcpy(&handle, &exported, sizeof exported);
+  return handle;
+}
+
+uint64_t import_allocation(const CUipcMemHandle& handle) {
+  const std::shared_ptr<Context> context = current_context();
+  ExportedMemory exported;
+  std::memcpy(static_cast<void*>(&exported), &handle, sizeof exported);
+  require(exported.file.process != getpid(), CUDA_ERROR_INVALID_CONTEXT);
+  const SharedFile file = SharedFile::open(exported.file);
+  require(exported.offset < page_size && exported.size <= file.size() &&
+          exported.offset + exported.size <= file.size());
+  auto& space = forever<AddressSpace>();
+  const uint64_t first = space.allocate(AddressSpace::Area::device, file.size());
+  space.map(first, file.size(), file.descriptor(), 0);
+  return record({Kind::imported, first + exported.offset, exported.size, context.get(), context->device}).address;
+}
+
 namespace api {
 
 void cuMemGetAllocationGranularity(size_t* granularity, const CUmemAllocationProp* properties,
@@ -189,26 +212,15 @@ void cuMemImportFromShareableHandle(CUmemGenericAllocationHandle* made, void* ex
 }
 
 void cuIpcGetMemHandle(CUipcMemHandle* handle, CUdeviceptr address) {
-  synchronize(*current_context());
+  current_context();
   Allocation& allocation = deref(find_allocation(address));
   require(allocation.kind == Kind::device);
-  if (!allocation.physical) allocation.physical = move_to_file(allocation);
-  const ExportedMemory exported{allocation.physical->file.name(), allocation.address % page_size, allocation.size};
-  std::memcpy(&(deref(handle) = {}), &exported, sizeof exported);
+  deref(handle) = export_allocation(allocation);
 }
 
 void cuIpcOpenMemHandle_v2(CUdeviceptr* opened, CUipcMemHandle handle, unsigned) {
-  const std::shared_ptr<Context> context = current_context();
-  ExportedMemory exported;
-  std::memcpy(static_cast<void*>(&exported), &handle, sizeof exported);
-  require(exported.file.process != getpid(), CUDA_ERROR_INVALID_CONTEXT);
-  const SharedFile file = SharedFile::open(exported.file);
-  require(opened != nullptr && exported.offset < page_size && exported.size <= file.size() &&
-          exported.offset + exported.size <= file.size());
-  auto& space = forever<AddressSpace>();
-  const uint64_t first = space.allocate(AddressSpace::Area::device, file.size());
-  space.map(first, file.size(), file.descriptor(), 0);
-  *opened = record({Kind::imported, first + exported.offset, exported.size, context.get(), context->device}).address;
+  require(opened != nullptr);
+  *opened = import_allocation(handle);
 }
 
 void cuIpcCloseMemHandle(CUdeviceptr address) {
