@@ -14,7 +14,6 @@ cuwhy_library(checker
     host_heap.cpp
     host_memory.cpp
     images.cpp
-    jit_options.cpp
     launch.cpp
     launch_limits.cpp
     launch_log.cpp
@@ -34,4 +33,4 @@ cuwhy_library(checker
     transfers.cpp
     twins.cpp
     unchecked.cpp
-  USES cuwhy_gpu cuwhy_image cuwhy_ptx_validate cuwhy_target cuda_headers)
+  USES cuwhy_gpu cuwhy_jit_options cuwhy_ptx_validate cuwhy_target cuda_headers)

@@ -5,11 +5,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 
 #include "checker/call.h"
 #include "checker/images.h"
-#include "facts/environment.h"
 #include "image/bytes.h"
 #include "image/contents.h"
 #include "image/device_code.h"
@@ -20,6 +18,8 @@
 
 namespace cuwhy::checker {
 namespace {
+
+using image::JitOptions;
 
 constexpr size_t most_errors_shown = 10;
 constexpr size_t widest_line_shown = 160;
@@ -50,11 +50,7 @@ std::optional<std::string> text_of(const Load& load) {
 std::vector<report::Finding> errors_in(std::string_view text) {
   int cuda = 0;
   DRIVER(cuDriverGetVersion)(&cuda);
-  report::Report report;
-  ptx::check(text, "", {this_gpu(), target::driver_for_cuda(cuda)}, report);
-  std::erase_if(report.findings,
-                [](const report::Finding& found) { return found.severity != report::Severity::error; });
-  return std::move(report.findings);
+  return ptx::errors_in(text, {this_gpu(), target::driver_for_cuda(cuda)});
 }
 
 bool is_path(const std::string& text) {
@@ -155,35 +151,16 @@ void explain(CUresult status, const std::string& text, const Load& load,
   report(std::move(fault));
 }
 
-CUresult status_of_a_real_driver(const std::string& text, const JitOptions& options) {
-  if (const auto fault = options.first_fault(); fault && fault->is_refused) return CUDA_ERROR_INVALID_VALUE;
-  const std::vector<report::Finding> errors = errors_in(text);
-  if (errors.empty()) return CUDA_SUCCESS;
-  std::string log;
-  for (const report::Finding& error : errors)
-    log += fmt::format("line {}; error: {}\n", error.place.line, error.message);
-  options.write_error_log(log);
-  const std::string& kind = errors.front().kind;
-  if (kind == "byte-order-mark" || kind == "text-encoding" || text.find(".version") == std::string::npos)
-    return CUDA_ERROR_INVALID_IMAGE;
-  return kind == "version-too-new" || kind == "unknown-version" ? CUDA_ERROR_UNSUPPORTED_PTX_VERSION
-                                                                : CUDA_ERROR_INVALID_PTX;
-}
-
 }  // namespace
 
 CUresult load_and_explain(const Load& load, const std::function<CUresult()>& call) {
-  const bool is_on_cpu = std::getenv(facts::imitated_gpu_variable) && current_context();
-  std::optional<std::string> text = is_on_cpu ? text_of(load) : std::nullopt;
   // The driver writes over the sizes of the logs.
   std::vector<void*> values;
   if (load.options.count && image::readable_from(load.options.values).size() / sizeof(void*) >= load.options.count)
     values.assign(load.options.values, load.options.values + load.options.count);
-  CUresult status = text ? status_of_a_real_driver(*text, load.options) : CUDA_SUCCESS;
-  if (status == CUDA_SUCCESS) status = call();
+  const CUresult status = call();
   if (status == CUDA_SUCCESS || status == CUDA_ERROR_DEINITIALIZED) return status;
-  if (!text) text = text_of(load);
-  if (text)
+  if (const std::optional<std::string> text = text_of(load))
     explain(status, *text, load, JitOptions{load.options.count, load.options.names, values.data()}.first_fault());
   return status;
 }

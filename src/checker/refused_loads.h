@@ -4,7 +4,7 @@
 #include <functional>
 #include <string_view>
 
-#include "checker/jit_options.h"
+#include "image/jit_options.h"
 
 namespace cuwhy::checker {
 
@@ -14,11 +14,10 @@ struct Load {
   const void* image = nullptr;  // in memory, with no size; or
   const char* path = nullptr;   // in a file; or
   std::string_view unit;        // given to the linker
-  JitOptions options;
+  image::JitOptions options;
 };
 
-// Makes the call, and reports `invalid-ptx` if it fails over PTX text. The CPU device executes more than a driver
-// would compile, so there the text is refused here, with the driver's status.
+// Makes the call, and reports `invalid-ptx` if it fails over PTX text.
 CUresult load_and_explain(const Load& load, const std::function<CUresult()>& call);
 
 // A library is compiled only when a kernel of it is asked for.

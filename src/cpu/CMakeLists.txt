@@ -35,4 +35,4 @@ list(TRANSFORM driver_sources PREPEND driver/)
 cuwhy_entry_points(driver ${CMAKE_CURRENT_SOURCE_DIR}/driver ${driver_sources})
 cuwhy_guest_library(cpu FILE libcuwhy-cpu.so EXPORTS exports.map
   SOURCES ${driver_sources} driver_exports.cpp
-  USES cuwhy_image cuwhy_cpu_engine ${CMAKE_DL_LIBS})
+  USES cuwhy_jit_options cuwhy_ptx_validate cuwhy_cpu_engine ${CMAKE_DL_LIBS})

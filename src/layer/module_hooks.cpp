@@ -14,9 +14,9 @@ void note_handle(CUresult status, const void* output) {
   if (!checker::is_inside_runtime()) checker::note_output(status, output);
 }
 
-checker::JitOptions jit_options() { return {}; }
-checker::JitOptions jit_options(unsigned count, CUjit_option* names, void** values) { return {count, names, values}; }
-checker::JitOptions jit_options(CUjit_option* names, void** values, unsigned count, auto... /*library options*/) {
+image::JitOptions jit_options() { return {}; }
+image::JitOptions jit_options(unsigned count, CUjit_option* names, void** values) { return {count, names, values}; }
+image::JitOptions jit_options(CUjit_option* names, void** values, unsigned count, auto... /*library options*/) {
   return {count, names, values};
 }
 

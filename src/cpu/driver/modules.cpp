@@ -5,27 +5,37 @@
 #include <algorithm>
 #include <cstring>
 
+#include "cpu/driver/grid_barrier.h"
 #include "cpu/driver/memory.h"
 #include "cpu/driver/streams.h"
 #include "cpu/engine/texture.h"
 #include "facts/obstacle.h"
+#include "image/bytes.h"
+#include "image/contents.h"
+#include "image/memory.h"
 #include "ptx/link.h"
+#include "ptx/validate/check.h"
 #include "support/files.h"
 
 namespace cuwhy::cpu {
 namespace {
 
+using image::JitOptions;
 using Code = Result<image::DeviceCode>;
 using Libraries = Handles<Library, CUlibrary>;
 
-Code code_in_memory(const void* image) {
+Code code_in_memory(const void* image, const JitOptions& options = {}) {
   require(image != nullptr);
+  const std::string_view bytes = image::readable_from(image);
+  if (!bytes.empty() && !image::is_wrapper(image) && !image::is_binary(bytes))
+    require_loadable(image::string_at(bytes), options);
   return image::device_code_in_memory(image, driver().gpu);
 }
 
-Code code_in_file(const char* path) {
+Code code_in_file(const char* path, const JitOptions& options = {}) {
   const Result<std::string> bytes = read_file(&deref(path));
   require(bytes.has_value(), CUDA_ERROR_FILE_NOT_FOUND);
+  if (!image::is_binary(*bytes)) require_loadable(*bytes, options);
   return image::device_code(*bytes, driver().gpu);
 }
 
@@ -76,6 +86,8 @@ Program::Placement place_variable(Module& module, const ptx::Variable& variable)
 const Program& program_of(Module& module, std::string* log = nullptr) {
   if (module.program) return *module.program;
   require_ptx(module.code);
+  const auto meets = [](const std::string& unit) { return unit.find("cudaCGSynchronize") != std::string::npos; };
+  if (std::ranges::any_of(module.code->units, meets)) module.code->units.emplace_back(grid_barrier_ptx);
   const auto loaded = ptx::link(module.code->units).and_then([&](std::string text) {
     return Program::load(std::move(text),
                          [&](const ptx::Variable& variable) { return place_variable(module, variable); });
@@ -109,19 +121,21 @@ CUmodule add_module(const std::shared_ptr<Context>& context, Code code, Library*
 }
 
 // A module is compiled as it is loaded, unlike a library. Only the lack of PTX waits until it matters.
-void load_module(CUmodule* made, Code code, std::span<const CUjit_option> options = {}, void** values = nullptr) {
+template <class Read, class Source>
+void load_module(CUmodule* made, Read read, Source source, const JitOptions& options = {}) {
   require(made != nullptr);
-  CUmodule handle = add_module(current_context(), std::move(code), nullptr);
+  const std::shared_ptr<Context> context = current_context();
+  CUmodule handle = add_module(context, read(source, options), nullptr);
   const std::shared_ptr<Module> module = forever<Modules>()[handle];
   std::string log;
   try {
     if (!module->code || module->code->kind != image::DeviceCode::Kind::machine_only) program_of(*module, &log);
   } catch (const Failure&) {
-    write_logs(options, values, log);
+    options.write_logs(log);
     unload(handle);
     throw;
   }
-  write_logs(options, values, log);
+  options.write_logs(log);
   *made = handle;
 }
 
@@ -182,20 +196,21 @@ void get_global(CUdeviceptr* address, size_t* size, Module& module, const char* 
 
 }  // namespace
 
-void write_logs(std::span<const CUjit_option> options, void** values, std::string_view errors) {
-  const auto write = [&](CUjit_option buffer, CUjit_option size, std::string_view text) {
-    const size_t buffer_at = std::ranges::find(options, buffer) - options.begin();
-    const size_t size_at = std::ranges::find(options, size) - options.begin();
-    if (buffer_at == options.size() || size_at == options.size() || values[buffer_at] == nullptr) return;
-    const auto room = static_cast<unsigned>(reinterpret_cast<uintptr_t>(values[size_at]));
-    if (room == 0) return;
-    auto* const to = static_cast<char*>(values[buffer_at]);
-    const size_t length = text.copy(to, room - 1);
-    to[length] = '\0';
-    values[size_at] = reinterpret_cast<void*>(length);
-  };
-  write(CU_JIT_INFO_LOG_BUFFER, CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, "");
-  write(CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, errors);
+void require_loadable(std::string_view ptx, const JitOptions& options) {
+  const auto fault = options.first_fault();
+  require(!fault || !fault->is_refused);
+  const std::vector<report::Finding> errors =
+      ptx::errors_in(ptx, {driver().gpu, target::driver_for_cuda(CUDA_VERSION)});
+  if (errors.empty()) return;
+  std::string log;
+  for (const report::Finding& error : errors)
+    log += fmt::format("line {}; error: {}\n", error.place.line, error.message);
+  options.write_logs(log);
+  const std::string& kind = errors.front().kind;
+  require(kind != "byte-order-mark" && kind != "text-encoding" && ptx.find(".version") != std::string_view::npos,
+          CUDA_ERROR_INVALID_IMAGE);
+  require(kind != "version-too-new" && kind != "unknown-version", CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
+  throw Failure{CUDA_ERROR_INVALID_PTX};
 }
 
 std::shared_ptr<Function> find_function(CUfunction handle, const std::shared_ptr<Context>& context) {
@@ -213,15 +228,15 @@ std::shared_ptr<Function> function_on(CUkernel kernel, CUdevice ordinal) {
 
 namespace api {
 
-void cuModuleLoad(CUmodule* made, const char* path) { load_module(made, code_in_file(path)); }
+void cuModuleLoad(CUmodule* made, const char* path) { load_module(made, code_in_file, path); }
 
-void cuModuleLoadData(CUmodule* made, const void* image) { load_module(made, code_in_memory(image)); }
+void cuModuleLoadData(CUmodule* made, const void* image) { load_module(made, code_in_memory, image); }
 
-void cuModuleLoadFatBinary(CUmodule* made, const void* image) { load_module(made, code_in_memory(image)); }
+void cuModuleLoadFatBinary(CUmodule* made, const void* image) { load_module(made, code_in_memory, image); }
 
 void cuModuleLoadDataEx(CUmodule* made, const void* image, unsigned count, CUjit_option* options, void** values) {
   require(count == 0 || (options != nullptr && values != nullptr));
-  load_module(made, code_in_memory(image), {options, count}, values);
+  load_module(made, code_in_memory, image, {count, options, values});
 }
 
 void cuModuleUnload(CUmodule handle) {
@@ -258,17 +273,18 @@ void cuModuleGetSurfRef(CUsurfref* found, CUmodule handle, const char* name) {
   deref(found) = reinterpret_cast<CUsurfref>(variable_named(*forever<Modules>()[handle], name, is_reference).first);
 }
 
-void cuLibraryLoadData(CUlibrary* made, const void* code, CUjit_option*, void**, unsigned, CUlibraryOption*, void**,
-                       unsigned) {
+void cuLibraryLoadData(CUlibrary* made, const void* code, CUjit_option* options, void** values, unsigned count,
+                       CUlibraryOption*, void**, unsigned) {
   driver();
   require(made != nullptr && code != nullptr);
-  *made = forever<Libraries>().add(
-      std::make_shared<Library>(image::is_wrapper(code) ? Library{code} : Library{.code = code_in_memory(code)}));
+  *made = forever<Libraries>().add(std::make_shared<Library>(
+      image::is_wrapper(code) ? Library{code} : Library{.code = code_in_memory(code, {count, options, values})}));
 }
 
-void cuLibraryLoadFromFile(CUlibrary* made, const char* path, CUjit_option*, void**, unsigned, CUlibraryOption*, void**,
-                           unsigned) {
-  deref(made) = forever<Libraries>().add(std::make_shared<Library>(Library{.code = code_in_file(path)}));
+void cuLibraryLoadFromFile(CUlibrary* made, const char* path, CUjit_option* options, void** values, unsigned count,
+                           CUlibraryOption*, void**, unsigned) {
+  deref(made) = forever<Libraries>().add(
+      std::make_shared<Library>(Library{.code = code_in_file(path, {count, options, values})}));
 }
 
 void cuLibraryUnload(CUlibrary handle) {

@@ -6,6 +6,7 @@
 #include "cpu/driver/driver.h"
 #include "cpu/engine/program.h"
 #include "image/device_code.h"
+#include "image/jit_options.h"
 
 namespace cuwhy::cpu {
 
@@ -61,8 +62,8 @@ std::shared_ptr<Function> find_function(CUfunction handle, const std::shared_ptr
 // Its function on that device: in the current context if that is there, else in the primary one.
 std::shared_ptr<Function> function_on(CUkernel kernel, CUdevice ordinal);
 
-// Fills the log buffers that the options of a compilation name.
-void write_logs(std::span<const CUjit_option> options, void** values, std::string_view errors);
+// The engine would execute more than a GPU's driver compiles. This fails as that would, and writes the logs.
+void require_loadable(std::string_view ptx, const image::JitOptions& options);
 
 // How many such blocks fit on one multiprocessor.
 int resident_blocks(const Function& function, uint64_t threads, size_t dynamic_shared);

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace cuwhy::checker {
+namespace cuwhy::image {
 
 // As a program passes them to the driver, right or wrong.
 struct JitOptions {
@@ -20,8 +20,8 @@ struct JitOptions {
   };
   std::optional<Fault> first_fault() const;
 
-  // As the driver would, if they ask for the log and have no fault.
-  void write_error_log(std::string_view text) const;
+  // As the driver would, if they ask for the logs and have no fault.
+  void write_logs(std::string_view errors) const;
 };
 
-}  // namespace cuwhy::checker
+}  // namespace cuwhy::image

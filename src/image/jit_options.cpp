@@ -1,4 +1,4 @@
-#include "checker/jit_options.h"
+#include "image/jit_options.h"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,7 @@
 
 #include "image/memory.h"
 
-namespace cuwhy::checker {
+namespace cuwhy::image {
 namespace {
 
 struct Log {
@@ -32,22 +32,31 @@ std::optional<JitOptions::Fault> fault_of(const JitOptions& options, const Log& 
   if (buffer && *buffer && !size)
     return {{fmt::format("{} is given without its size", log.name), fmt::format("add {}_SIZE_BYTES", log.name)}};
   const bool lacks_buffer = buffer && !*buffer;
-  if (bytes > UINT32_MAX && !image::readable_from(*size).empty())
+  if (bytes > UINT32_MAX && !readable_from(*size).empty())
     return {{fmt::format("{}_SIZE_BYTES is given as a pointer", log.name), "pass the number itself: (void *)size",
              lacks_buffer}};
   const auto room = static_cast<unsigned>(bytes);
-  if (room != 0 && (!buffer || image::readable_from(*buffer).size() < room))
+  if (room != 0 && (!buffer || readable_from(*buffer).size() < room))
     return {{fmt::format("{} does not point to the {} bytes that its size promises", log.name, room),
              "pass the buffer's address, and keep each value at the index of its option", lacks_buffer}};
   return std::nullopt;
+}
+
+void write(const JitOptions& options, const Log& log, std::string_view text) {
+  void** const size = value_of(options, log.size);
+  const unsigned room = size ? reinterpret_cast<uintptr_t>(*size) : 0;
+  if (room == 0) return;
+  auto* const buffer = static_cast<char*>(*value_of(options, log.buffer));
+  const size_t length = text.copy(buffer, room - 1);
+  buffer[length] = '\0';
+  *size = reinterpret_cast<void*>(length);
 }
 
 }  // namespace
 
 std::optional<JitOptions::Fault> JitOptions::first_fault() const {
   if (count == 0) return std::nullopt;
-  if (image::readable_from(names).size() / sizeof *names < count ||
-      image::readable_from(values).size() / sizeof *values < count)
+  if (readable_from(names).size() / sizeof *names < count || readable_from(values).size() / sizeof *values < count)
     return {{fmt::format("the count of JIT options is {}, but their arrays are null or shorter", count),
              "pass both arrays, or a count of 0", true}};
   for (unsigned index = 0; index < count; index++)
@@ -58,15 +67,10 @@ std::optional<JitOptions::Fault> JitOptions::first_fault() const {
   return fault ? fault : fault_of(*this, info_log);
 }
 
-void JitOptions::write_error_log(std::string_view text) const {
+void JitOptions::write_logs(std::string_view errors) const {
   if (first_fault()) return;
-  void** const size = value_of(*this, error_log.size);
-  const unsigned room = size ? reinterpret_cast<uintptr_t>(*size) : 0;
-  if (room == 0) return;
-  auto* const buffer = static_cast<char*>(*value_of(*this, error_log.buffer));
-  const size_t length = text.copy(buffer, room - 1);
-  buffer[length] = '\0';
-  *size = reinterpret_cast<void*>(length);
+  write(*this, info_log, "");
+  write(*this, error_log, errors);
 }
 
-}  // namespace cuwhy::checker
+}  // namespace cuwhy::image
