@@ -90,6 +90,18 @@ def test_a_whole_grid_meets_at_a_barrier(run, build):
     run(build("grid_sync.cu")).assert_clean()
 
 
+@pytest.mark.cpu
+def test_kernels_launch_kernels_and_call_the_device_runtime(run, build):
+    outcome = run(build("children.cu", "-rdc=true"))
+    outcome.assert_clean()
+    assert outcome.summary["unchecked_launches"] == outcome.summary["launches"] == 6
+
+
+@pytest.mark.cpu
+def test_a_pool_is_shared_with_another_process(run):
+    run(sys.executable, "-B", FOLDER / "shared_pool.py").assert_clean()
+
+
 def test_wmma_multiplies_in_each_shape_and_type(run, build):
     run(build("fragments.cu")).assert_clean()
 
@@ -127,12 +139,28 @@ def test_a_function_found_by_version_is_the_exported_one(driver, name, version, 
 
 
 @pytest.mark.cpu
-def test_device_properties_have_the_layout_of_cuda_12_under_its_name(run):
-    script = (
-        "import ctypes; p = (ctypes.c_int * 258)(); ctypes.CDLL(None).cudaGetDeviceProperties_v2(p, 0);"
-        "print(*(p[offset // 4] for offset in (348, 360, 388, 696)))"
-    )
-    assert run(sys.executable, "-c", script).stdout == "1980000 9 132 232448\n"
+@pytest.mark.parametrize("flags", [(), ("-DCUDA_API_PER_THREAD_DEFAULT_STREAM",)], ids=str)
+@pytest.mark.parametrize("library", ["libcudart.so.11.0", "libcudart.so.12"])
+def test_a_program_of_an_earlier_cuda_runs_checked(run, nvcc, library, flags):
+    runtime = ROOT / ".toolchain" / f"cuda{library.split('.')[2]}" / "nvidia" / "cuda_runtime"
+    linking = ("-cudart=none", f"-L{runtime}/lib", f"-l:{library}", f"-Xlinker=-rpath={runtime}/lib")
+    program = nvcc(FOLDER / "earlier_runtime.cpp", "-g", f"-I{runtime}/include", *linking, *flags)
+    run(program).assert_clean()
+    assert [kind for kind, _ in run(program, "one thread too many").places()] == ["out-of-bounds"]
+
+
+def test_old_ptx_is_checked_and_reads_a_texture_reference(run):
+    outcome = run(sys.executable, "-B", FOLDER / "old_ptx.py")
+    outcome.assert_clean()
+    assert [kernel["kernel"] for kernel in outcome.summary["unchecked"]] == ["fetch"]
+
+
+@pytest.mark.cpu
+def test_kernels_of_triton_give_right_results(run, tmp_path):
+    command = (sys.executable, "-B", FOLDER / "triton_kernels.py")
+    outcome = run(*command, options=["--gpu", "a100"], environment={"TRITON_CACHE_DIR": str(tmp_path)})
+    outcome.assert_clean()
+    assert (outcome.summary["launches"], outcome.summary["unchecked_launches"]) == (3, 0)
 
 
 def test_the_manual_lists_what_the_code_supports():
