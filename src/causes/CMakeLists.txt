@@ -2,9 +2,14 @@ cuwhy_library(causes
   SOURCES
     access_findings.cpp
     argument_findings.cpp
+    array_map.cpp
     bounds_causes.cpp
+    coverage_findings.cpp
     deadlock_findings.cpp
     findings.cpp
+    guard_causes.cpp
+    index_overflow.cpp
+    indexed_launch.cpp
     library_findings.cpp
     mismatches.cpp
     places.cpp
@@ -13,5 +18,5 @@ cuwhy_library(causes
     symbols.cpp
     types.cpp
     wording.cpp
-  USES cuwhy_facts cuwhy_image cuwhy_inspect cuwhy_report
+  USES cuwhy_facts cuwhy_image cuwhy_inspect cuwhy_plan cuwhy_report
        ${CUWHY_LIB_dw} ${CUWHY_LIB_elf} ${CUWHY_LIB_z} ${CUWHY_LIB_zstd} ${CUWHY_LIB_lzma} ${CUWHY_LIB_bz2})

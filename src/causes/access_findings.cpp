@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "causes/bounds_causes.h"
 #include "causes/wording.h"
@@ -194,7 +195,6 @@ class Wording {
       Finding unused;
       note("on a bare GPU they could land unnoticed in " + array_phrase(places_, *fault_.victim, unused));
     }
-    explain_out_of_bounds(fault_, finding_);
   }
 
   void misaligned() {
@@ -244,7 +244,7 @@ class Wording {
 
 }  // namespace
 
-std::vector<std::pair<size_t, Finding>> access_findings(Places& places,
+std::vector<std::pair<size_t, Finding>> access_findings(Places& places, const std::vector<facts::Fact>& facts,
                                                         const std::vector<std::pair<size_t, AccessFault>>& faults) {
   std::vector<std::pair<size_t, AccessFault>> merged;
   for (const auto& entry : faults) {
@@ -256,7 +256,12 @@ std::vector<std::pair<size_t, Finding>> access_findings(Places& places,
   }
   std::vector<std::pair<size_t, Finding>> findings;
   findings.reserve(merged.size());
-  for (const auto& [order, fault] : merged) findings.emplace_back(order, Wording(places, fault).write());
+  std::set<std::vector<std::string>> maps;
+  for (const auto& [order, fault] : merged) {
+    Finding& finding = findings.emplace_back(order, Wording(places, fault).write()).second;
+    explain_access(places, facts, fault, finding);
+    if (!maps.insert(finding.map).second) finding.map.clear();
+  }
   return findings;
 }
 

@@ -1,12 +1,13 @@
-// Why an access is out of bounds. A cause is given only where the numbers fit it exactly.
+// Why an access goes where it should not. A cause is given only where the numbers fit it exactly.
 #pragma once
 
-#include "facts/facts.h"
-#include "report/report.h"
+#include "causes/places.h"
 
 namespace cuwhy::causes {
 
-// Sets the finding's help, and its cause if one is known.
-void explain_out_of_bounds(const facts::AccessFault& fault, report::Finding& finding);
+// Gives the finding its cause if one is known, and the help for it. An overrun always gets a help, and perhaps a map
+// and a remark on what hides it on a bare GPU.
+void explain_access(Places& places, const std::vector<facts::Fact>& facts, const facts::AccessFault& fault,
+                    report::Finding& finding);
 
 }  // namespace cuwhy::causes

@@ -7,6 +7,7 @@
 
 #include "causes/access_findings.h"
 #include "causes/argument_findings.h"
+#include "causes/coverage_findings.h"
 #include "causes/deadlock_findings.h"
 #include "causes/wording.h"
 #include "facts/foreign.h"
@@ -24,6 +25,8 @@ class Reader {
   // Withdrawn facts, and those for add_library_findings.
   void operator()(const auto& /*other*/) {}
   void operator()(const facts::AccessFault& fault) { accesses_.emplace_back(order_++, fault); }
+
+  void operator()(const facts::Omission& omission) { omissions_.emplace_back(order_++, omission); }
 
   void operator()(const facts::UncheckedKernel& kernel) {
     if (unchecked_.emplace(kernel.kernel, kernel.reason).second) run_.unchecked.push_back(kernel);
@@ -89,7 +92,8 @@ class Reader {
   }
 
   RunReport finish(const std::vector<facts::Fact>& facts) {
-    for (auto& finding : access_findings(places_, accesses_)) findings_.push_back(std::move(finding));
+    add_omissions(facts);
+    for (auto& finding : access_findings(places_, facts, accesses_)) findings_.push_back(std::move(finding));
     std::ranges::sort(findings_, {}, &std::pair<size_t, Finding>::first);
     for (auto& [order, finding] : findings_) {
       // A call that cuwhy could not serve fails, and that is not the program's fault.
@@ -124,6 +128,17 @@ class Reader {
     if (kept.count > 1) repeated_.insert(order);
   }
 
+  void add_omissions(const std::vector<facts::Fact>& facts) {
+    std::set<std::tuple<std::string, std::string, uint32_t>> launches;
+    for (const auto& [order, omission] : omissions_) {
+      std::optional<Finding> finding = coverage_finding(places_, facts, omission);
+      if (!finding) continue;
+      std::erase_if(accesses_, [&](const auto& access) { return follows_from(access.second, omission); });
+      if (launches.emplace(finding->kernel, finding->place.file, finding->place.line).second)
+        findings_.emplace_back(order, std::move(*finding));
+    }
+  }
+
   static Finding leak_finding(const report::Place& place, const facts::Leak& leak) {
     const std::string& api = leak.first.allocation->api;
     return {
@@ -143,6 +158,7 @@ class Reader {
   Places places_;
   size_t order_ = 0;
   std::vector<std::pair<size_t, facts::AccessFault>> accesses_;
+  std::vector<std::pair<size_t, facts::Omission>> omissions_;
   std::vector<std::pair<size_t, Finding>> findings_;
   std::set<size_t> repeated_;
   std::vector<std::pair<report::Place, facts::Leak>> leaks_;

@@ -6,6 +6,7 @@ cuwhy_library(checker
     context.cpp
     copies.cpp
     copy_faults.cpp
+    coverage.cpp
     driver.cpp
     failures.cpp
     faults.cpp
@@ -14,7 +15,9 @@ cuwhy_library(checker
     host_heap.cpp
     host_memory.cpp
     images.cpp
+    indexing.cpp
     launch.cpp
+    launch_effects.cpp
     launch_limits.cpp
     launch_log.cpp
     leaks.cpp

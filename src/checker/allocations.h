@@ -73,6 +73,7 @@ class AllocationMap {
   std::vector<gpu::Bounds> live_ranges(bool with_pending_frees) const;
   std::vector<AllocationRef> all() const;
   uint64_t version() const { return version_; }
+  uint64_t last_id() const { return last_id_; }
 
  private:
   using Map = std::map<uint64_t, AllocationRef>;
@@ -86,7 +87,7 @@ class AllocationMap {
   Map map_, blocks_;
   std::deque<std::pair<uint64_t, uint64_t>> released_;  // addresses and ids, oldest first
   std::atomic<uint64_t> version_ = 1;
-  uint64_t last_id_ = 0;
+  std::atomic<uint64_t> last_id_ = 0;
 };
 
 AllocationMap& allocations();

@@ -5,6 +5,7 @@
 #include "checker/allocations.h"
 #include "checker/context.h"
 #include "checker/copy_faults.h"
+#include "checker/coverage.h"
 #include "checker/stalls.h"
 #include "checker/twins.h"
 
@@ -19,6 +20,7 @@ Work work_of(const Transfer& transfer) {
 }  // namespace
 
 void before_transfer(const Transfer& transfer) {
+  follow_coverage(transfer);
   if (transfer.to.is_memory()) note_write_through(allocations().find(transfer.to.address).get());
 }
 

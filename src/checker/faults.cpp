@@ -6,6 +6,7 @@
 
 #include "checker/failures.h"
 #include "checker/host_memory.h"
+#include "checker/indexing.h"
 #include "checker/launch_log.h"
 #include "checker/memory.h"
 #include "facts/channel.h"
@@ -165,6 +166,7 @@ std::optional<AccessFault> describe(const Record& record, const Twin& twin, cons
   const Pointer* argument =
       launch && record.window == gpu::Window::global ? argument_of(record, site, *launch) : nullptr;
   if (launch) fault.launch = launch->as_fact();
+  if (launch) fault.indexing = send_indexing(*launch);
   if (argument) fault.parameter = argument->parameter;
   fill_in_counts(fault, record);
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "checker/copies.h"
+#include "checker/coverage.h"
 #include "facts/channel.h"
 #include "support/forever.h"
 #include "support/text.h"
@@ -213,6 +214,7 @@ CUresult launch_graph(CUgraphExec executable, CUstream stream, const std::functi
   if (launches != unchecked_launches)
     for (const auto& context : all_contexts())
       if (context->has_state()) context->publish_table();
+  note_unseen_writes();
   for (Transfer& transfer : transfers) {
     transfer.stream = stream;
     transfer.is_graph_node = true;

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "checker/arguments.h"
+#include "checker/coverage.h"
 #include "checker/failures.h"
 #include "checker/launch_limits.h"
 #include "checker/memory.h"
@@ -157,6 +158,7 @@ CUresult launch(CUfunction function, const Shape& shape, Arguments arguments, CU
   blame_failed_objects(*record);
   check_textures(*record);
   if (captured) return status;
+  follow_coverage(record);
   facts::counters().launches++;
   if (!record->checked) facts::counters().unchecked_launches++;
   return status;
@@ -175,6 +177,7 @@ void note_refused_launch(const std::optional<Shape>& shape, int status) {
 
 void note_unchecked_launch(CUfunction function, const std::string& reason) {
   if (const std::shared_ptr<Kernel> kernel = kernel_of(function)) prepare_unchecked(*kernel, reason);
+  note_unseen_writes();
   facts::counters().launches++;
   facts::counters().unchecked_launches++;
 }

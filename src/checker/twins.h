@@ -23,6 +23,8 @@ struct Twin {
   CUstream constants_stream = nullptr;
 };
 
+class EffectsCache;
+
 // One kernel of a twin.
 struct CheckedKernel {
   std::shared_ptr<Twin> twin;
@@ -31,6 +33,7 @@ struct CheckedKernel {
   CUkernel original_kernel = nullptr;
   uint32_t most_threads = 0;  // of the original: a launch that fails bare must fail checked
   std::atomic<uint64_t> attributes_version = 0;
+  std::shared_ptr<EffectsCache> effects;  // under the lock of coverage.cpp
 };
 
 // Builds it on first use. A graph's copy reads the original's constants, since nothing can refresh its own. A failure

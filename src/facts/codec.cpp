@@ -15,8 +15,8 @@ CUWHY_FIELDS(Threads, count, first_block, first_thread, lowest, highest)
 CUWHY_FIELDS(Counterpart, lines, branch, direction, distance, manner, own_manner, block, thread, own_block, own_thread,
              address, mask, missing_lanes, has_fences)
 CUWHY_FIELDS(AccessFault, kind, launch, launch_serial, lines, function, direction, width, parameter, loaded_pointer,
-             array, victim, host_region, lowest_address, highest_address, accesses, later_accesses, threads, ended,
-             counterpart, only_staged, as_address)
+             array, victim, host_region, lowest_address, highest_address, accesses, later_accesses, threads, indexing,
+             ended, counterpart, only_staged, as_address)
 CUWHY_FIELDS(LocalBuffer, frame, offset, bytes, leaves_frame)
 CUWHY_FIELDS(CallFault, kind, message, help, call, notes, array, launch, parameter, consequence, inner, count,
              only_after_crash, users_only, earlier, local)
@@ -24,6 +24,8 @@ CUWHY_FIELDS(Binding::Slot, kind, offset, size, holds_address)
 CUWHY_FIELDS(Binding::StrideConflict, parameter, access)
 CUWHY_FIELDS(Binding, launch, slots, packed_bytes, passed_words, stride_conflicts)
 CUWHY_FIELDS(Limitation, message)
+CUWHY_FIELDS(Indexing, formulas, values, pointers, arrays)
+CUWHY_FIELDS(Omission, launch, indexing, parameter, array, consumer, held_values)
 CUWHY_FIELDS(Leak, first, count, bytes)
 CUWHY_FIELDS(UncheckedKernel, kernel, reason, partly)
 CUWHY_FIELDS(Obstacle, message, remedy, line, stack)

@@ -157,7 +157,8 @@ struct AccessFault {
   uint64_t lowest_address = 0, highest_address = 0;
   uint64_t accesses = 0, later_accesses = 0;
   Threads threads;
-  bool ended = false;  // the kernel faulted without end and was stopped
+  uint64_t indexing = 0;  // the id of its launch's
+  bool ended = false;     // the kernel faulted without end and was stopped
   std::optional<Counterpart> counterpart;
   bool only_staged = false;  // an unset value went into shared or local memory, which is no fault until it is used
   bool as_address = false;   // an unset value was used as one
@@ -213,6 +214,25 @@ struct Binding {
 // A line for the summary, on what could not be checked.
 struct Limitation {
   std::string message;
+};
+
+// How one launch indexes its arrays. Other facts refer to it by its id.
+struct Indexing {
+  std::string formulas;          // plan::Formulas
+  std::vector<uint64_t> values;  // plan::LaunchInputs::values
+  // For each base of the formulas; empty unless it is an argument that points into a known array.
+  std::vector<uint64_t> pointers;
+  std::vector<Array> arrays;
+};
+
+// Bytes that a launch should have written and did not have been read or copied.
+struct Omission {
+  Launch launch;
+  uint64_t indexing = 0;
+  Parameter parameter;
+  Array array;
+  Call consumer;
+  bool held_values = false;  // from before the launch
 };
 
 struct Leak {
@@ -298,7 +318,7 @@ struct Withdrawn {};
 struct Fact {
   uint64_t id = 0;
   std::variant<Withdrawn, Binding, Limitation, AccessFault, CallFault, Leak, UncheckedKernel, Obstacle, LoadFailure,
-               Exhaustion, Compilation, Wait, Deadlock>
+               Exhaustion, Indexing, Omission, Compilation, Wait, Deadlock>
       what;
 };
 

@@ -14,6 +14,8 @@ namespace cuwhy::plan {
 
 CUWHY_FIELDS(NamedArray, memory, name, size)
 CUWHY_FIELDS(Site, lines, function, direction, width, loaded_pointer, array, parameter, parameter_offset)
+void to_json(nlohmann::json& out, const Formulas& formulas) { out = to_text(formulas); }
+void from_json(const nlohmann::json& in, Formulas& formulas) { formulas = formulas_from_text(in.get<std::string>()); }
 
 }  // namespace cuwhy::plan
 
@@ -23,7 +25,7 @@ namespace fs = std::filesystem;
 
 CUWHY_FIELDS(LoweredKernel::Parameter, offset, size)
 CUWHY_FIELDS(LoweredKernel::Pointer, parameter, offset, alignment)
-CUWHY_FIELDS(LoweredKernel, name, definition, parameters, header_offset, pointers)
+CUWHY_FIELDS(LoweredKernel, name, definition, parameters, header_offset, pointers, formulas)
 CUWHY_FIELDS(Lowered::Slot, variable, offset)
 CUWHY_FIELDS(Lowered, kernels, sites, arrays, untested, may_recurse, looks_up, linked_variables, copied_constants,
              own_variables, function_slots)

@@ -132,6 +132,7 @@ class ModuleWriter {
     const ptx::Function& function = plan.function;
     LoweredKernel& kernel =
         lowered_.kernels.emplace_back(LoweredKernel{std::string(function.name), plan.lines.definition()});
+    kernel.formulas = plan::derive_formulas(module_, function);
     uint32_t end = 0;
     for (const Operand& parameter : function.parameters) {
       const ptx::Variable& variable = function.variables[parameter.index];

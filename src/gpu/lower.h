@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "plan/formulas.h"
 #include "plan/sites.h"
 #include "support/result.h"
 
@@ -40,6 +41,7 @@ struct LoweredKernel {
   std::vector<Parameter> parameters;
   uint32_t header_offset = 0;  // of the LaunchHeader among the parameters
   std::vector<Pointer> pointers;
+  plan::Formulas formulas;
 };
 
 struct Lowered {

@@ -29,6 +29,7 @@ Json json_of(const Finding& finding) {
   put_if_known(object, "parameter", finding.parameter);
   object["count"] = finding.count;
   put_if_known(object, "notes", finding.notes);
+  put_if_known(object, "map", finding.map);
   for (const Related& related : finding.related)
     put_place(object["related"].emplace_back(Json{{"role", related.role}}), related.place);
   if (finding.cause) object["cause"] = {{"kind", finding.cause->kind}, {"message", finding.cause->message}};

@@ -41,6 +41,7 @@ struct Finding {
   std::string kernel, parameter;
   uint64_t count = 1;
   std::vector<std::string> notes;
+  std::vector<std::string> map;  // lines that draw the array
   std::vector<Related> related;
   std::optional<Cause> cause;
   std::string help;

@@ -51,6 +51,7 @@ void append_finding(std::string& out, const Finding& finding) {
   }
   if (!finding.source_line.empty()) append_source(out, finding, margin);
   for (const std::string& note : finding.notes) out += fmt::format("{} = {}\n", margin, printable(note));
+  for (const std::string& line : finding.map) out += fmt::format("{} | {}\n", margin, printable(line));
   if (finding.cause) out += fmt::format("cause[{}]: {}\n", finding.cause->kind, printable(finding.cause->message));
   if (!finding.help.empty()) out += fmt::format("help: {}\n", printable(finding.help));
 }

@@ -11,6 +11,7 @@ KINDS = {
     "api-error",
     "device-pointer-on-host",
     "host-pointer-on-device",
+    "incomplete-coverage",
     "invalid-copy",
     "invalid-free",
     "invalid-launch",

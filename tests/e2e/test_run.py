@@ -39,6 +39,9 @@ error[out-of-bounds]: kernel `paint_pixels` writes past the end of `pixels`
    = that is 112 bytes (28 elements) past its end
    = 28 of 128 threads fail: all with x >= 100; the first is thread 36 of block 1
    = launched at paint.cu:{LAUNCH} with <<<2, 64>>>
+   = a bare GPU pads arrays to multiples of 512 bytes, which hides this overrun; at other sizes it need not
+   | [################################################]!!!!!!!!!!!!  400 bytes
+   | # written   ! out of bounds
 cause[missing-guard]: 128 threads run for 100 elements, and the last 28 reach this access
 """)
     (finding,) = outcome.findings
