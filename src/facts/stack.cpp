@@ -12,6 +12,7 @@
 #include <mutex>
 #include <span>
 #include <unordered_map>
+#include <utility>
 
 #include "support/forever.h"
 
@@ -24,11 +25,13 @@ constexpr size_t most_shortcuts = 16384, most_shortcuts_at_a_depth = 256;
 struct Trace {
   std::vector<uintptr_t> return_addresses;
   std::vector<const uintptr_t*> slots;
+  const uintptr_t* frame_record = nullptr;  // of the outermost frame so far
 
   // Innermost first: a slot is only read once the frames below it have proved the same.
-  bool still_on_stack() const {
-    return std::ranges::equal(slots, return_addresses,
-                              [](const uintptr_t* slot, uintptr_t was) { return *slot == was; });
+  [[gnu::no_sanitize_address]] bool still_on_stack() const {
+    for (size_t frame = 0; frame < slots.size(); frame++)
+      if (*slots[frame] != return_addresses[frame]) return false;
+    return true;
   }
 };
 
@@ -44,6 +47,16 @@ struct Store {
   std::unordered_multimap<const void*, Shortcut> shortcuts;  // by stack pointer
 };
 
+// Where the return address into this frame lies. On AArch64 that is in the callee's frame record.
+const uintptr_t* slot_of(_Unwind_Context* frame, [[maybe_unused]] Trace& trace) {
+  const auto* top = reinterpret_cast<const uintptr_t*>(_Unwind_GetCFA(frame));
+#ifdef __aarch64__
+  const uintptr_t* record = std::exchange(trace.frame_record, reinterpret_cast<uintptr_t*>(_Unwind_GetGR(frame, 29)));
+  if (!trace.slots.empty() && record > trace.slots.back() && record + 1 < top) return record + 1;
+#endif
+  return top - 1;
+}
+
 Trace unwind() {
   Trace trace;
   _Unwind_Backtrace(
@@ -51,7 +64,7 @@ Trace unwind() {
         Trace& trace = *static_cast<Trace*>(data);
         if (_Unwind_GetIP(context) == 0) return _URC_END_OF_STACK;
         trace.return_addresses.push_back(_Unwind_GetIP(context));
-        trace.slots.push_back(reinterpret_cast<const uintptr_t*>(_Unwind_GetCFA(context)) - 1);
+        trace.slots.push_back(slot_of(context, trace));
         return trace.slots.size() < deepest ? _URC_NO_REASON : _URC_END_OF_STACK;
       },
       &trace);
@@ -110,7 +123,7 @@ Stack place_in_binaries(const std::vector<uintptr_t>& return_addresses) {
   const Stack* stack = &store.stacks.try_emplace(addresses, std::move(placed)).first->second;
   if (store.shortcuts.size() >= most_shortcuts) store.shortcuts.clear();
   if (store.shortcuts.count(depth) >= most_shortcuts_at_a_depth) store.shortcuts.erase(depth);
-  // Only some processors keep a return address right below its frame.
+  // A frame may keep its return address elsewhere, or signed.
   if (!trace.slots.empty() && trace.still_on_stack())
     store.shortcuts.emplace(depth, Shortcut{std::move(trace), return_address, stack});
   return stack;

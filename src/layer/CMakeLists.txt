@@ -13,6 +13,7 @@ cuwhy_guest_library(layer FILE libcuda.so.1 EXPORTS exports.map
     heap_hooks.cpp
     launch_hooks.cpp
     lifetime_hooks.cpp
+    machine_code_${CMAKE_SYSTEM_PROCESSOR}.cpp
     memory_hooks.cpp
     module_hooks.cpp
     proc_address.cpp

@@ -3,12 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <array>
-#include <cstring>
-
-#ifndef __x86_64__
-#error "the layer's jumps are written for x86-64"
-#endif
+#include <algorithm>
 
 namespace cuwhy::layer {
 
@@ -16,22 +11,9 @@ constinit thread_local void* detoured_function [[gnu::tls_model("initial-exec")]
 
 namespace {
 
-constexpr size_t jump_bytes = 5, bytes_a_stub = 80;
-constexpr uintptr_t page = 4096;
+constexpr size_t longest_near_jump = 12, bytes_a_stub = 128;
 
-// The length of one of the instructions with which compilers start a function, if it can run at another address.
-size_t movable_length(const uint8_t* code) {
-  const bool is_wide = (code[0] & 0xF8) == 0x48;
-  if (code[0] == 0x90 || (code[0] >= 0x50 && code[0] <= 0x5F)) return 1;         // nop, push, pop
-  if (code[0] == 0x41 && code[1] >= 0x50 && code[1] <= 0x57) return 2;           // push r8 to r15
-  if (std::memcmp(code, "\xF3\x0F\x1E\xFA", 4) == 0) return 4;                   // endbr64
-  if (code[0] == 0x89 && code[1] >= 0xC0) return 2;                              // mov between registers
-  if ((code[0] & 0xF0) == 0x40 && code[1] == 0x89 && code[2] >= 0xC0) return 3;  // the same, with a prefix
-  if (is_wide && (code[1] == 0x83 || code[1] == 0x81) && code[2] == 0xEC) return code[1] == 0x83 ? 4 : 7;  // sub rsp
-  return 0;
-}
-
-// A five-byte jump reaches 2 GiB.
+// As near as can be, and within the 2 GiB that a near jump reaches.
 void* map_near(uintptr_t low, uintptr_t high, size_t size) {
   constexpr uintptr_t reach = 0x7000'0000, stride = 1 << 20;
   for (uintptr_t distance = stride; distance + (high - low) < reach; distance += stride) {
@@ -48,13 +30,20 @@ void* map_near(uintptr_t low, uintptr_t high, size_t size) {
   return nullptr;
 }
 
+void write_code(uintptr_t address, const Code& code) {
+  char* start = reinterpret_cast<char*>(address);
+  __builtin___clear_cache(start, std::ranges::copy(code, start).out);
+}
+
 }  // namespace
 
-Detours::Detours(uintptr_t low, uintptr_t high, size_t count)
-    : low_(low / page * page), high_((high + jump_bytes + page) / page * page), room_(count * bytes_a_stub) {
-  stubs_ = static_cast<uint8_t*>(map_near(low_, high_, room_));
+Detours::Detours(uintptr_t low, uintptr_t high, size_t count) : room_(count * bytes_a_stub) {
+  const uintptr_t page = getpagesize();
+  low_ = low / page * page;
+  high_ = (high + longest_near_jump + page - 1) / page * page;
+  stubs_ = map_near(low_, high_, room_);
   if (stubs_ && mprotect(reinterpret_cast<void*>(low_), high_ - low_, PROT_READ | PROT_WRITE | PROT_EXEC) == 0)
-    next_ = stubs_;
+    next_ = reinterpret_cast<uintptr_t>(stubs_);
 }
 
 Detours::~Detours() {
@@ -63,47 +52,36 @@ Detours::~Detours() {
   mprotect(reinterpret_cast<void*>(low_), high_ - low_, PROT_READ | PROT_EXEC);
 }
 
-void Detours::put(const void* bytes, size_t size) {
-  std::memcpy(next_, bytes, size);
-  next_ += size;
-}
-
-void Detours::put_jump(const void* target) {
-  put("\xFF\x25\0\0\0\0", 6);  // jmp *0(%rip)
-  put(static_cast<const void*>(&target), sizeof target);
-}
-
-void Detours::jump_from(uintptr_t function, const void* stub) {
-  std::array<uint8_t, jump_bytes> jump = {0xE9};
-  const auto distance = static_cast<int32_t>(reinterpret_cast<uintptr_t>(stub) - (function + jump_bytes));
-  std::memcpy(&jump[1], &distance, sizeof distance);
-  std::memcpy(reinterpret_cast<void*>(function), jump.data(), jump.size());
+void Detours::install(uintptr_t function, const Code& stub) {
+  write_code(next_, stub);
+  write_code(function, near_jump(function, next_));
+  next_ += stub.size();
 }
 
 void Detours::replace(uintptr_t function, const void* replacement) {
-  jump_from(function, next_);
-  put_jump(replacement);
+  Code stub;
+  append_jump(stub, reinterpret_cast<uintptr_t>(replacement));
+  install(function, stub);
 }
 
 bool Detours::intercept(uintptr_t function, const void* handler) {
-  const auto* code = reinterpret_cast<const uint8_t*>(function);
-  size_t moved = 0;
-  while (moved < jump_bytes) {
-    if (movable_length(code + moved) == 0) return false;
-    moved += movable_length(code + moved);
+  const auto entry = [&](uintptr_t original) {
+    Code code;
+    append_thread_store(
+        code, reinterpret_cast<char*>(&detoured_function) - static_cast<char*>(__builtin_thread_pointer()), original);
+    append_jump(code, reinterpret_cast<uintptr_t>(handler));
+    return code;
+  };
+  // The stub goes on with the instructions that the jump to it overwrites.
+  Code stub = entry(next_ + entry(0).size());
+  uintptr_t rest = function;
+  for (const uintptr_t end = function + near_jump(function, next_).size(); rest < end;) {
+    const size_t length = append_moved(stub, rest);
+    if (length == 0) return false;
+    rest += length;
   }
-  const void* original = next_;
-  put(code, moved);
-  put_jump(code + moved);
-
-  const auto slot = static_cast<int32_t>(reinterpret_cast<char*>(&detoured_function) -
-                                         static_cast<char*>(__builtin_thread_pointer()));
-  jump_from(function, next_);
-  put("\x49\xBB", 2);  // movabs $original, %r11
-  put(static_cast<const void*>(&original), sizeof original);
-  put("\x64\x4C\x89\x1C\x25", 5);  // mov %r11, %fs:slot
-  put(&slot, sizeof slot);
-  put_jump(handler);
+  append_jump(stub, rest);
+  install(function, stub);
   return true;
 }
 

@@ -1,8 +1,7 @@
-// Redirects functions of the program by writing a jump over their first instructions. For x86-64.
+// Redirects functions of the program by writing a jump over their first instructions.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
+#include "layer/machine_code.h"
 
 namespace cuwhy::layer {
 
@@ -17,7 +16,7 @@ class Detours {
   Detours(const Detours&) = delete;
   ~Detours();
 
-  bool is_ready() const { return next_ != nullptr; }
+  bool is_ready() const { return next_ != 0; }
 
   void replace(uintptr_t function, const void* replacement);
 
@@ -26,13 +25,11 @@ class Detours {
   bool intercept(uintptr_t function, const void* handler);
 
  private:
-  void put(const void* bytes, size_t size);
-  void put_jump(const void* target);
-  static void jump_from(uintptr_t function, const void* stub);
+  void install(uintptr_t function, const Code& stub);
 
-  uintptr_t low_, high_;
+  uintptr_t low_, high_, next_ = 0;
   size_t room_;
-  uint8_t *stubs_ = nullptr, *next_ = nullptr;
+  void* stubs_;
 };
 
 }  // namespace cuwhy::layer

@@ -76,22 +76,28 @@ inline uint64_t word(uint64_t value) { return value; }
 
 }  // namespace cuwhy::layer
 
+#ifdef __aarch64__
+#define CUWHY_JUMP_THROUGH(pointer) "adrp x16, " pointer "\nldr x16, [x16, :lo12:" pointer "]\nbr x16"
+#else
+#define CUWHY_JUMP_THROUGH(pointer) "jmp *" pointer "(%rip)"
+#endif
+
 // The exported symbol is a jump, since a C definition would have to spell the parameters out. The entry in the section
 // `cuwhy_hooks` lets cuGetProcAddress find the hook. Names arrive here pasted or quoted, before cuda.h's macros can
 // turn them into those of newer versions.
-#define CUWHY_HOOK(Hook, exported, Declared, per_thread, ...)                                                      \
-  namespace {                                                                                                      \
-  struct Hook {                                                                                                    \
-    static constexpr const char* name = exported;                                                                  \
-    static constexpr bool is_per_thread = per_thread;                                                              \
-    static constexpr auto handler = __VA_ARGS__;                                                                   \
-  };                                                                                                               \
-  [[gnu::used, gnu::retain, gnu::section("cuwhy_hooks")]] const HookEntry Hook##_entry = {                         \
-      exported, Entry<Hook, Declared>::address};                                                                   \
-  [[gnu::used]] const auto Hook##_target asm("cuwhy_" exported) = Entry<Hook, Declared>::call;                     \
-  }                                                                                                                \
-  asm(".pushsection .text\n.globl " exported "\n.type " exported ", @function\n" exported ": jmp *cuwhy_" exported \
-      "(%rip)\n.popsection");
+#define CUWHY_HOOK(Hook, exported, Declared, per_thread, ...)                                         \
+  namespace {                                                                                         \
+  struct Hook {                                                                                       \
+    static constexpr const char* name = exported;                                                     \
+    static constexpr bool is_per_thread = per_thread;                                                 \
+    static constexpr auto handler = __VA_ARGS__;                                                      \
+  };                                                                                                  \
+  [[gnu::used, gnu::retain, gnu::section("cuwhy_hooks")]] const HookEntry Hook##_entry = {            \
+      exported, Entry<Hook, Declared>::address};                                                      \
+  [[gnu::used]] const auto Hook##_target asm("cuwhy_" exported) = Entry<Hook, Declared>::call;        \
+  }                                                                                                   \
+  asm(".pushsection .text\n.p2align 2\n.globl " exported "\n.type " exported ", @function\n" exported \
+      ": " CUWHY_JUMP_THROUGH("cuwhy_" exported) "\n.popsection");
 
 #define HOOK(name, ...) CUWHY_HOOK(Hook_##name, #name, decltype(&::name), false, __VA_ARGS__)
 
