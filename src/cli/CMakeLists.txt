@@ -1,8 +1,12 @@
 add_executable(cuwhy
   check.cpp
   main.cpp
+  manual.cpp
   output.cpp
+  progress.cpp
+  report.cpp
   run.cpp
+  run_options.cpp
   setup_commands.cpp
 )
 target_compile_definitions(cuwhy PRIVATE CUWHY_VERSION="${PROJECT_VERSION}")

@@ -2,11 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <cstdio>
 #include <memory>
-#include <nlohmann/json.hpp>
 
 #include "cli/output.h"
+#include "cli/progress.h"
 #include "image/contents.h"
 #include "image/ptx_inside.h"
 #include "ptx/validate/check.h"
@@ -18,13 +17,26 @@ namespace {
 
 struct Options {
   std::vector<std::string> paths;
-  std::string gpu, driver, json;
+  std::string gpu, driver;
+  Output output;
 };
 
 class Checker {
  public:
   explicit Checker(ptx::Destination destination) : destination_(std::move(destination)) {}
 
+  void check_all(const std::vector<std::string>& paths) {
+    Progress progress("checking", paths.size());
+    for (const std::string& path : paths) {
+      check_path(path);
+      progress.step();
+    }
+  }
+
+  report::Report report;
+  size_t modules = 0;
+
+ private:
   void check_path(const std::string& path) {
     const bool is_input = path == "-";
     if (const Result<MappedFile> mapped = is_input ? failure("") : MappedFile::open(path))
@@ -35,10 +47,6 @@ class Checker {
     check_bytes(*bytes, is_input ? "<stdin>" : path);
   }
 
-  report::Report report;
-  size_t modules = 0;
-
- private:
   void check_bytes(std::string_view bytes, const std::string& name) {
     if (image::is_binary(bytes)) return check_binary(bytes, name);
     ++modules;
@@ -66,31 +74,33 @@ class Checker {
   const ptx::Destination destination_;
 };
 
-int check(const Options& options) {
+int check(Options& options) {
   const Result<ptx::Destination> destination = ptx::find_destination(options.gpu, options.driver);
   if (!destination) return give_up(destination.error());
+  if (const Result<void> ready = options.output.prepare(); !ready) return give_up(ready.error());
   Checker checker(*destination);
-  for (const std::string& path : options.paths) checker.check_path(path);
-  std::string text = to_text(checker.report);
-  if (checker.modules)
-    text += fmt::format("cuwhy: {} in {}\n", tally(checker.report), counted(checker.modules, "PTX module"));
-  std::fputs(text.c_str(), stderr);
-  return save_json(options.json, checker.report, {{"summary", {{"modules", checker.modules}}}});
+  checker.check_all(options.paths);
+  options.output.apply_suppressions(checker.report);
+  std::vector<std::string> closing;
+  if (checker.modules != 0)
+    closing.push_back(fmt::format("{} in {}", tally(checker.report), counted(checker.modules, "PTX module")));
+  return options.output.number_of(
+      options.output.publish(checker.report, closing, {{"summary", {{"modules", checker.modules}}}}));
 }
 
 }  // namespace
 
 Command check_command() {
   const auto options = std::make_shared<Options>();
-  return {"check",
-          "Find every mistake in PTX files, and whether a GPU and driver would load them",
+  return {
+      "check", "Find every mistake in PTX files, and whether a GPU and driver would load them",
+      options->output.options_after(
           {{"files", "FILE", "PTX files, or programs, libraries and fat binaries that hold PTX; - for standard input",
             &options->paths, true},
            {"--gpu", "NAME", "The GPU that must load it: h100, orin, sm_87", &options->gpu},
            {"--driver", "VERSION", "The driver that must load it: 550, 535.104.05, or a CUDA release such as 12.4",
-            &options->driver},
-           {"--json", "FILE", "Also write the report as JSON", &options->json}},
-          [options] { return check(*options); }};
+            &options->driver}}),
+      [options] { return check(*options); }};
 }
 
 }  // namespace cuwhy::cli

@@ -1,78 +1,86 @@
 #include "cli/run.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <csignal>
-#include <cstring>
-#include <nlohmann/json.hpp>
 
-#include "causes/findings.h"
 #include "causes/stall_findings.h"
-#include "cli/output.h"
+#include "cli/run_options.h"
+#include "facts/environment.h"
+#include "facts/rank.h"
+#include "report/summary.h"
+#include "run/findings.h"
 #include "run/folder.h"
+#include "run/peers.h"
 #include "run/process.h"
-#include "support/files.h"
 #include "support/text.h"
 
 namespace cuwhy::cli {
 namespace {
 
-struct Options {
-  std::string device = "auto", gpu, checks = "all", json;
-  bool require_checked = false;
-  double timeout = 0;
-  std::vector<std::string> command;
-};
-
-struct Check {
-  std::string_view name;
-  bool is_fast;
-};
-constexpr std::array all_checks = {Check{"memory", true}, Check{"calls", true},  Check{"sync", true},
-                                   Check{"init", false},  Check{"races", false}, Check{"streams", false}};
-
-using Checks = std::vector<std::string_view>;
-
-run::Outcome<Checks> choose_checks(const std::string& list) {
-  const std::vector<std::string_view> words = split(list, ',');
-  for (const std::string_view word : words)
-    if (word != "all" && word != "fast" && std::ranges::count(all_checks, word, &Check::name) == 0)
-      return run::obstacle(fmt::format("there is no check `{}`", word),
-                           "give --check all, fast, or a list of memory, calls, sync, init, races and streams");
-  const auto has = [&](std::string_view word) { return std::ranges::count(words, word) != 0; };
-  Checks checks;
-  for (const Check& check : all_checks)
-    if (has("all") || (has("fast") && check.is_fast) || has(check.name)) checks.push_back(check.name);
-  return checks;
-}
-
 struct Run {
   run::Device device;
-  Checks checks;
+  std::vector<std::string> checks;
   run::Ending ending;
   run::Counts counts;
-  causes::RunReport found;
+  causes::RunReport found = {{.runs = report::Runs()}};
 };
 
-// Prints what a stalled program is stuck in.
-run::Supervision supervision_of(const run::Folder& folder, double timeout) {
-  return {[&] { return folder.is_in_use(); },
-          [&, progress = std::make_shared<causes::Progress>(), seen = uint64_t{0}]() mutable {
-            if (const uint64_t stalls = folder.counts().stalls; std::exchange(seen, stalls) != stalls)
-              fputs(progress->update(folder.facts()).c_str(), stderr);
-            return progress->is_stalled();
-          },
-          timeout};
-}
+// Prints what a stalled program is stuck in, and on a terminal how far a long run has come.
+class Commentary {
+ public:
+  explicit Commentary(const run::Folder& folder) : folder_(folder) {}
+
+  bool is_stalled() {
+    const run::Counts counts = folder_.counts();
+    if (std::exchange(stalls_, counts.stalls) != counts.stalls) {
+      std::vector<facts::Fact> facts;
+      for (run::Process& process : run::read_facts(folder_.path()))
+        std::ranges::move(process.facts, std::back_inserter(facts));
+      fputs(progress_.update(facts).c_str(), stderr);
+    }
+    if (Clock::now() - start_ >= next_word_) {
+      if (isatty(STDERR_FILENO) && counts.launches != 0)
+        fmt::print(stderr, "cuwhy: {} in {} s; findings come at the end, or on Ctrl-C\n",
+                   counted(counts.launches, "launch", "launches"), next_word_.count());
+      next_word_ *= 4;
+    }
+    return progress_.is_stalled();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  const run::Folder& folder_;
+  causes::Progress progress_;
+  uint64_t stalls_ = 0;
+  Clock::time_point start_ = Clock::now();
+  std::chrono::seconds next_word_{15};
+};
 
 causes::Fate fate_of(const run::Ending& ending) {
   const bool stopped = ending.interrupted || ending.timed_out || ending.signal == SIGKILL || ending.signal == SIGTERM;
   return {.crashed = ending.is_crash(), .failed = ending.status != 0 && !stopped, .stopped = stopped};
 }
 
-run::Outcome<void> execute(const Options& options, Run& run) {
-  const run::Outcome<Checks> checks = choose_checks(options.checks);
+void collect(const run::Folder& folder, double timeout, Run& run) {
+  run.counts = folder.counts();
+  run.found = run::gather_findings(run::read_facts(folder.path()), fate_of(run.ending));
+  report::Report& report = run.found.report;
+  if (run.ending.timed_out && std::ranges::count(report.findings, "deadlock", &report::Finding::kind) == 0)
+    report.obstacles.push_back(
+        {fmt::format("the program was stopped after {} s, while it was not waiting for the GPU", timeout),
+         "raise --timeout"});
+  if (run.counts.lost_facts != 0)
+    report.obstacles.push_back(
+        {fmt::format("{} could not be written to {}", counted(run.counts.lost_facts, "finding"), folder.path()),
+         "free some space there, or set TMPDIR to another folder"});
+}
+
+run::Outcome<void> execute(const RunOptions& options, Run& run) {
+  const auto checks = options.chosen_checks();
   if (!checks) return tl::unexpected(checks.error());
   run.checks = *checks;
   const run::Outcome<std::string> program = run::find_program(options.command[0]);
@@ -83,112 +91,82 @@ run::Outcome<void> execute(const Options& options, Run& run) {
   if (!ready) return ready;
 
   const run::Folder folder(run.device);
-  const auto environment = folder.environment(fmt::format("{}", fmt::join(run.checks, ",")));
-  return run::run_to_end(*program, options.command, environment, supervision_of(folder, options.timeout))
-      .map([&](run::Ending ending) {
-        run.ending = ending;
-        run.counts = folder.counts();
-        run.found = causes::make_report(folder.facts(), fate_of(ending));
-        if (ending.timed_out && std::ranges::count(run.found.report.findings, "deadlock", &report::Finding::kind) == 0)
-          run.found.report.obstacles.push_back(
-              {fmt::format("the program was stopped after {} s, while it was not waiting for the GPU", options.timeout),
-               "raise --timeout"});
-        if (run.counts.lost_facts != 0)
-          run.found.report.obstacles.push_back(
-              {fmt::format("{} could not be written to {}", counted(run.counts.lost_facts, "finding"), folder.path()),
-               "free some space there, or set TMPDIR to another folder"});
-      });
+  const auto environment = folder.environment(fmt::format("{}", fmt::join(run.checks, ",")), options.filter.encode());
+  Commentary commentary(folder);
+  const run::Supervision supervision = {[&] { return folder.is_in_use(); }, [&] { return commentary.is_stalled(); },
+                                        options.timeout};
+  return run::run_to_end(*program, options.command, environment, supervision).map([&](run::Ending ending) {
+    run.ending = ending;
+    collect(folder, options.timeout, run);
+  });
 }
 
-std::string unchecked_text(const std::vector<facts::UncheckedKernel>& kernels) {
-  constexpr size_t most_named = 3;
-  std::map<std::pair<bool, std::string>, std::vector<std::string>> by_reason;
-  for (const facts::UncheckedKernel& kernel : kernels)
-    by_reason[{kernel.partly, kernel.reason}].push_back("`" + short_name(kernel.kernel) + "`");
-  std::string text;
-  for (const auto& [why, names] : by_reason) {
-    const size_t named = std::min(names.size(), most_named);
-    text +=
-        report::printable(fmt::format("cuwhy: {} checked, {}: {}{}", why.first ? "partly" : "not", why.second,
-                                      fmt::join(names.begin(), names.begin() + named, ", "),
-                                      named == names.size() ? "" : fmt::format(" and {} more", names.size() - named))) +
-        "\n";
-  }
-  return text;
+void sum_up(Run& run) {
+  report::Runs& runs = *run.found.report.runs;
+  runs.device = run.device.is_cpu ? "cpu" : "gpu";
+  runs.gpu = run.device.imitated;
+  runs.launches = run.counts.launches;
+  runs.unchecked_launches = run.counts.unchecked_launches;
+  runs.checks = run.checks;
+  runs.program_status = run.ending.status;
+  if (const std::optional<facts::Rank> rank = facts::own_rank(); rank && runs.ranks.empty())
+    runs.ranks = {rank->number};
 }
 
-std::string summary_text(const Run& run) {
-  std::string text = unchecked_text(run.found.unchecked);
-  for (const std::string& limitation : run.found.limitations) text += report::printable("cuwhy: " + limitation) + "\n";
-  if (run.found.lacks_host_lines) text += "cuwhy: compile with -g to get the lines of host calls\n";
+std::vector<std::string> closing_lines(const Run& run, bool lacks_required_checks) {
+  std::vector<std::string> lines;
+  if (run.found.lacks_host_lines) lines.emplace_back("compile with -g to get the lines of host calls");
   if (run.ending.signal != 0)
-    text += fmt::format("cuwhy: the program was ended by SIG{}; these are the findings up to then\n",
-                        sigabbrev_np(run.ending.signal));
+    lines.push_back(fmt::format("the program was ended by {}; these are the findings up to then",
+                                run::signal_name(run.ending.signal)));
   if (run.counts.cuda_starts == 0 && run.found.report.obstacles.empty())
-    text += "cuwhy: the program never started CUDA, so nothing was checked\n";
-  text += fmt::format(
-      "cuwhy: {} in {}",
-      run.found.report.obstacles.empty() ? tally(run.found.report) : "incomplete, with " + tally(run.found.report),
-      counted(run.counts.launches, "launch", "launches"));
-  if (run.counts.unchecked_launches != 0)
-    text += fmt::format(", {} of them unchecked,", grouped(run.counts.unchecked_launches));
-  text += run.device.is_cpu ? fmt::format(" on the CPU device as {}", run.device.imitated) : " on the GPU";
-  text += fmt::format("; checked {}", fmt::join(run.checks, ", "));
-  return text + "\n";
+    lines.emplace_back("the program never started CUDA, so nothing was checked");
+  if (lacks_required_checks) lines.emplace_back("--require-checked fails the run, since not every launch was checked");
+  lines.push_back(verdict(run.found.report));
+  return lines;
 }
 
-nlohmann::ordered_json summary_json(const Run& run) {
-  nlohmann::ordered_json summary = {{"device", run.device.is_cpu ? "cpu" : "gpu"},
-                                    {"launches", run.counts.launches},
-                                    {"unchecked_launches", run.counts.unchecked_launches},
-                                    {"checks", run.checks},
-                                    {"program_status", run.ending.status}};
-  if (run.device.is_cpu) summary["gpu"] = run.device.imitated;
-  if (!run.found.limitations.empty()) summary["limitations"] = run.found.limitations;
-  for (const facts::UncheckedKernel& kernel : run.found.unchecked)
-    summary[kernel.partly ? "partly_checked" : "unchecked"].push_back(
-        {{"kernel", short_name(kernel.kernel)}, {"reason", kernel.reason}});
-  return {{"summary", summary}};
+// For the pytest plugin, which asks from inside the run.
+int print_findings_of_test(const RunOptions& options) {
+  const char* folder = getenv(facts::run_folder_variable);
+  if (!folder) return give_up("this process is not inside `cuwhy run`");
+  report::Report report = run::gather_findings(run::read_facts(folder, options.test), {}).report;
+  options.sift(report);
+  fmt::print("{}", to_text(report));
+  return report.exit_status();
 }
 
-int run_program(const Options& options) {
+int run_program(RunOptions& options) {
   if (!(options.timeout >= 0)) return give_up("--timeout cannot be negative");
-  // Before the run, which may be long.
-  if (const Result<void> writable = options.json.empty() ? Result<void>() : write_file(options.json, ""); !writable)
-    return give_up(writable.error());
+  if (const auto filter = facts::Filter::compile(options.filter); !filter) return give_up(filter.error());
+  const Result<void> ready = options.test != 0 ? options.output.read_suppressions() : options.output.prepare();
+  if (!ready) return give_up(ready.error());
+  if (options.test != 0) return print_findings_of_test(options);
+
+  const run::Peers peers;
   Run run;
+  report::Report& report = run.found.report;
   const run::Outcome<void> ran = execute(options, run);
-  if (!ran) run.found.report.obstacles.push_back(ran.error());
-  fputs((to_text(run.found.report) + (ran ? summary_text(run) : "")).c_str(), stderr);
-  const int status = save_json(options.json, run.found.report, summary_json(run));
-  if (status == 2) return status;
-  if (run.ending.status != 0) return run.ending.status;
-  return options.require_checked && run.counts.unchecked_launches != 0 ? 1 : status;
+  ran ? options.sift(report) : report.obstacles.push_back(ran.error());
+  sum_up(run);
+  const bool lacks_checks = options.require_checked && run.counts.unchecked_launches != 0;
+  const Status status =
+      options.output.publish(report, ran ? closing_lines(run, lacks_checks) : std::vector<std::string>());
+  if (status != Status::failed && run.ending.status != 0) return run.ending.status;
+  const int number = options.output.number_of(lacks_checks ? std::max(status, Status::errors) : status);
+  if (number != 0 && ran && run.ending.status == 0) peers.wait();
+  return number;
 }
 
 }  // namespace
 
 Command run_command() {
-  const auto options = std::make_shared<Options>();
-  return {
-      .name = "run",
-      .help = "Run an unchanged program, and its children, under the checker",
-      .options = {{"--device",
-                   "DEVICE",
-                   "Where kernels run; auto takes the GPU if there is one",
-                   &options->device,
-                   false,
-                   {"auto", "gpu", "cpu"}},
-                  {"--gpu", "NAME", "The GPU that the CPU device imitates, such as h100, orin or sm_87", &options->gpu},
-                  {"--check", "LIST", "all, fast, or some of memory, calls, sync, init, races and streams",
-                   &options->checks},
-                  {"--timeout", "SECONDS", "Stop the program after this long, and say what it was waiting for",
-                   &options->timeout},
-                  {"--json", "FILE", "Also write the report as JSON", &options->json},
-                  {"--require-checked", "", "Exit with 1 if any launch could not be checked",
-                   &options->require_checked}},
-      .run = [options] { return run_program(*options); },
-      .rest = &options->command};
+  const auto options = std::make_shared<RunOptions>();
+  return {.name = "run",
+          .help = "Run an unchanged program, and its children, under the checker",
+          .options = options->table(),
+          .run = [options] { return run_program(*options); },
+          .rest = &options->command};
 }
 
 }  // namespace cuwhy::cli

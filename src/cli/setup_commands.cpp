@@ -4,9 +4,9 @@
 
 #include <filesystem>
 #include <memory>
-#include <nlohmann/json.hpp>
 
 #include "cli/output.h"
+#include "cli/progress.h"
 #include "doctor/doctor.h"
 #include "explain/explain.h"
 #include "inspect/render.h"
@@ -24,19 +24,17 @@ Result<image::Root> open_root(const std::string& folder) {
   return image::Root(folder);
 }
 
-// The file is written first, in case the output is cut off by a pipe. The verdict comes before the findings.
-int publish(const std::string& text, const report::Report& report, const std::string& json_path,
+// The verdict comes before the findings.
+int publish(const std::string& verdict, report::Report report, const Output& output,
             const nlohmann::ordered_json& extra) {
-  const int status = save_json(json_path, report, extra);
-  fmt::print("{}", text);
-  std::fflush(stdout);
-  fmt::print(stderr, "{}", to_text(report));
-  return status;
+  output.apply_suppressions(report);
+  return output.number_of(output.publish(report, {}, extra, verdict));
 }
 
 struct InspectOptions {
   std::vector<std::string> paths;
-  std::string gpu, driver, sysroot, json;
+  std::string gpu, driver, sysroot;
+  Output output;
 };
 
 // Without --gpu: this machine's GPU, or the one that the sysroot's files name.
@@ -46,7 +44,7 @@ std::optional<inspect::Platform> own_platform(const image::Root& root, const std
   return driver && setup.gpu ? inspect::make_platform(*setup.gpu, driver, &root) : setup.platform();
 }
 
-int run_inspect(const InspectOptions& options) {
+int run_inspect(InspectOptions& options) {
   const auto root = open_root(options.sysroot);
   if (!root) return give_up(root.error());
   inspect::Inspection inspection;
@@ -62,12 +60,17 @@ int run_inspect(const InspectOptions& options) {
     if (!gpu) return give_up(gpu.error());
     inspection.platform = inspect::make_platform(*gpu, inspection.driver, root->is_this_machine() ? nullptr : &*root);
   }
-  inspection.collection = inspect::collect(options.paths, *root, doctor::environment("LD_LIBRARY_PATH"));
-  return publish(inspection.to_text(), inspection.report(), options.json, inspection.to_json());
+  if (const Result<void> ready = options.output.prepare(); !ready) return give_up(ready.error());
+  {
+    const Progress progress("reading binaries");
+    inspection.collection = inspect::collect(options.paths, *root, doctor::environment("LD_LIBRARY_PATH"));
+  }
+  return publish(inspection.to_text(), inspection.report(), options.output, inspection.to_json());
 }
 
 struct DoctorOptions {
-  std::string compare, sysroot, json;
+  std::string compare, sysroot;
+  Output output;
   double seconds = kProbeSeconds;
 };
 
@@ -81,12 +84,13 @@ std::string differences_text(const std::vector<doctor::Difference>& differences,
   return text;
 }
 
-int run_doctor(const DoctorOptions& options) {
+int run_doctor(DoctorOptions& options) {
   const auto root = open_root(options.sysroot);
   if (!root) return give_up(root.error());
   if (!(options.seconds > 0)) return give_up("--timeout must be more than 0 seconds");
   const auto other = options.compare.empty() ? doctor::Description{} : doctor::load_description(options.compare);
   if (!other) return give_up(other.error());
+  if (const Result<void> ready = options.output.prepare(); !ready) return give_up(ready.error());
 
   const doctor::Diagnosis diagnosis = doctor::examine(*root, options.seconds);
   nlohmann::ordered_json extra = {{"summary", {{"gpu", diagnosis.has_gpu}, {"verdict", diagnosis.verdict}}},
@@ -99,7 +103,7 @@ int run_doctor(const DoctorOptions& options) {
     for (const auto& [key, here, there] : differences)
       extra["differences"].push_back({{"fact", key}, {"here", here}, {"there", there}});
   }
-  return publish(fmt::format("{}\n\n{}\n", diagnosis.verdict, details), diagnosis.report, options.json, extra);
+  return publish(fmt::format("{}\n\n{}\n", diagnosis.verdict, details), diagnosis.report, options.output, extra);
 }
 
 // A message may come as several words.
@@ -118,26 +122,27 @@ int run_explain(const std::vector<std::string>& words) {
 Command inspect_command() {
   const auto options = std::make_shared<InspectOptions>();
   return {
-      "inspect",
-      "Say whether a program and its libraries carry code for a GPU",
-      {{"paths", "PATH", "Programs, libraries, archives, objects, fat binaries, cubins, wheels or folders",
-        &options->paths, true},
-       {"--gpu", "NAME", "Such as orin, h100 or sm_87; by default this machine's, or a table of all", &options->gpu},
-       {"--driver", "VERSION", "The driver's version (550) or its CUDA release (12.4)", &options->driver},
-       {"--sysroot", "FOLDER", "Look for libraries in this copy of another machine's files", &options->sysroot},
-       {"--json", "FILE", "Also write the report as JSON", &options->json}},
+      "inspect", "Say whether a program and its libraries carry code for a GPU",
+      options->output.options_after(
+          {{"paths", "PATH", "Programs, libraries, archives, objects, fat binaries, cubins, wheels or folders",
+            &options->paths, true},
+           {"--gpu", "NAME", "Such as orin, h100 or sm_87; by default this machine's, or a table of all",
+            &options->gpu},
+           {"--driver", "VERSION", "The driver's version (550) or its CUDA release (12.4)", &options->driver},
+           {"--sysroot", "FOLDER", "Look for libraries in this copy of another machine's files", &options->sysroot}}),
       [options] { return run_inspect(*options); }};
 }
 
 Command doctor_command() {
   const auto options = std::make_shared<DoctorOptions>();
-  return {"doctor",
-          "Say whether this machine's CUDA set-up is sound",
+  return {
+      "doctor", "Say whether this machine's CUDA set-up is sound",
+      options->output.options_after(
           {{"--compare", "OTHER.json", "List what differs from the machine that wrote this report", &options->compare},
            {"--timeout", "SECONDS", "The time limit for each thing that is tried; 30 by default", &options->seconds},
-           {"--sysroot", "FOLDER", "Examine this copy of another machine's files, and try nothing", &options->sysroot},
-           {"--json", "FILE", "Also write the report as JSON", &options->json}},
-          [options] { return run_doctor(*options); }};
+           {"--sysroot", "FOLDER", "Examine this copy of another machine's files, and try nothing",
+            &options->sysroot}}),
+      [options] { return run_doctor(*options); }};
 }
 
 Command explain_command() {

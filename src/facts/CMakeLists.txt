@@ -1,1 +1,1 @@
-cuwhy_library(facts SOURCES channel.cpp codec.cpp foreign.cpp stack.cpp USES cuwhy_support nlohmann_json::nlohmann_json)
+cuwhy_library(facts SOURCES channel.cpp codec.cpp filter.cpp foreign.cpp rank.cpp stack.cpp USES cuwhy_support nlohmann_json::nlohmann_json)

@@ -25,6 +25,18 @@ Counters& counters();
 // Unique in the run.
 inline uint64_t new_id() { return ++counters().last_id; }
 
+// Who wrote a line of the facts file.
+struct Sender {
+  int64_t process = 0, rank = -1;
+  uint64_t test = 0;  // under `pytest --cuwhy`
+};
+
+// Leaves the fact, if the line has one. Nothing for a line that is cut short.
+std::optional<Sender> take_sender(std::string_view& line);
+
+// Marks what this process sends from now on.
+void set_test(uint64_t test);
+
 // Whether the fact was written.
 bool send(const Fact& fact);
 

@@ -12,6 +12,12 @@ inline constexpr const char* imitated_gpu_variable = "CUWHY_GPU";
 // The checks that are on, separated by commas.
 inline constexpr const char* checks_variable = "CUWHY_CHECKS";
 
+// Which launches are checked (facts/filter.h).
+inline constexpr const char* filter_variable = "CUWHY_FILTER";
+
+// Set by the pytest plugin: the number of the test that is running.
+inline constexpr const char* test_variable = "CUWHY_TEST";
+
 // What cuwhy adds to LD_PRELOAD.
 inline constexpr const char* preload_variable = "CUWHY_PRELOAD";
 

@@ -20,7 +20,7 @@ using Strings = char* const*;
 
 constexpr std::string_view preload = "LD_PRELOAD=";
 constexpr std::array names = {facts::run_folder_variable, facts::imitated_gpu_variable, facts::checks_variable,
-                              facts::preload_variable};
+                              facts::filter_variable, facts::preload_variable};
 
 // "NAME=value" for each of `names` that is set, as the process found them.
 constinit std::array<char*, names.size()> ours = {};

@@ -1,1 +1,13 @@
-cuwhy_library(report SOURCES report.cpp text.cpp json.cpp USES cuwhy_support nlohmann_json::nlohmann_json)
+cuwhy_library(report
+  SOURCES
+    html.cpp
+    json.cpp
+    merge.cpp
+    pictures.cpp
+    reader.cpp
+    report.cpp
+    sarif.cpp
+    summary.cpp
+    suppressions.cpp
+    text.cpp
+  USES cuwhy_support nlohmann_json::nlohmann_json)

@@ -1,13 +1,13 @@
 #include <nlohmann/json.hpp>
 
-#include "report/report.h"
+#include "report/reader.h"
 
 namespace cuwhy::report {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int schema = 1;
+constexpr size_t longest_source_line = 1000;
 
 template <class T>
 void put_if_known(Json& object, const char* key, const T& value) {
@@ -22,6 +22,12 @@ void put_place(Json& object, const Place& place) {
   put_if_known(object, "binary", place.binary);
 }
 
+Json json_of(const Grid& grid) {
+  Json object = {{"blocks", grid.blocks}, {"threads", grid.threads}};
+  if (grid.failing != 0) object.update({{"failing", grid.failing}, {"lowest", grid.lowest}, {"highest", grid.highest}});
+  return object;
+}
+
 Json json_of(const Finding& finding) {
   Json object = {{"kind", finding.kind}, {"severity", name_of(finding.severity)}, {"message", finding.message}};
   put_place(object, finding.place);
@@ -34,6 +40,12 @@ Json json_of(const Finding& finding) {
     put_place(object["related"].emplace_back(Json{{"role", related.role}}), related.place);
   if (finding.cause) object["cause"] = {{"kind", finding.cause->kind}, {"message", finding.cause->message}};
   put_if_known(object, "help", finding.help);
+  if (finding.source_line.size() <= longest_source_line) put_if_known(object, "source", finding.source_line);
+  put_if_known(object, "width", finding.caret_width);
+  if (finding.grid) object["grid"] = json_of(*finding.grid);
+  put_if_known(object, "binaries", finding.binaries);
+  put_if_known(object, "ranks", finding.ranks);
+  put_if_known(object, "processes", finding.processes);
   return object;
 }
 
@@ -44,6 +56,20 @@ Json json_of(const Obstacle& obstacle) {
   return object;
 }
 
+Json json_of(const Runs& runs) {
+  Json object = {{"device", runs.device},
+                 {"launches", runs.launches},
+                 {"unchecked_launches", runs.unchecked_launches},
+                 {"checks", runs.checks},
+                 {"program_status", runs.program_status}};
+  put_if_known(object, "gpu", runs.gpu);
+  for (const UncheckedKernel& kernel : runs.unchecked)
+    object[kernel.partly ? "partly_checked" : "unchecked"].push_back(
+        {{"kernel", kernel.kernel}, {"reason", kernel.reason}});
+  put_if_known(object, "ranks", runs.ranks);
+  return object;
+}
+
 }  // namespace
 
 std::string to_json(const Report& report, const Json& extra) {
@@ -51,6 +77,12 @@ std::string to_json(const Report& report, const Json& extra) {
   for (const Finding& finding : report.findings) root["findings"].push_back(json_of(finding));
   for (const Obstacle& obstacle : report.obstacles) root["obstacles"].push_back(json_of(obstacle));
   if (extra.is_object()) root.update(extra);
+  if (report.runs) root["summary"] = json_of(*report.runs);
+  if (report.suppressed != 0) root["summary"]["suppressed"] = report.suppressed;
+  if (!report.unused_suppressions.empty()) root["summary"]["unused_suppressions"] = report.unused_suppressions;
+  for (const auto& [file, lines] : report.sources)
+    for (const auto& [number, text] : lines)
+      root["sources"].push_back({{"file", file}, {"line", number}, {"text", text.substr(0, longest_source_line)}});
   return root.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

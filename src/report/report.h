@@ -1,7 +1,9 @@
 // What every command has to say, ready to be rendered as text or JSON.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <map>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
@@ -31,6 +33,14 @@ struct Cause {
   std::string kind, message;
 };
 
+// A launch's shape. Coordinates count threads over the whole grid.
+struct Grid {
+  using Dim3 = std::array<uint32_t, 3>;
+  Dim3 blocks = {}, threads = {};
+  uint64_t failing = 0;  // how many threads fail, all of them in the box below; 0 if unknown
+  Dim3 lowest = {}, highest = {};
+};
+
 struct Finding {
   std::string kind;
   Severity severity = Severity::error;
@@ -45,6 +55,10 @@ struct Finding {
   std::vector<Related> related;
   std::optional<Cause> cause;
   std::string help;
+  std::optional<Grid> grid;
+  std::vector<std::string> binaries;  // the file names of those on the stack of the call or launch
+  std::vector<uint32_t> ranks;        // that hit it, in order
+  uint64_t processes = 0;             // likewise
 };
 
 // Why cuwhy could not do all of its job.
@@ -53,17 +67,42 @@ struct Obstacle {
   Place place;
 };
 
+struct UncheckedKernel {
+  std::string kernel, reason;
+  bool partly = false;
+  auto operator<=>(const UncheckedKernel&) const = default;
+};
+
+// What one or more runs did.
+struct Runs {
+  std::string device, gpu;  // "cpu" and the GPU that it imitates, "gpu", or "mixed"
+  uint64_t launches = 0, unchecked_launches = 0;
+  std::vector<std::string> checks;
+  int program_status = 0;
+  std::vector<UncheckedKernel> unchecked;
+  std::vector<uint32_t> ranks;
+};
+
 struct Report {
   std::vector<Finding> findings;
   std::vector<Obstacle> obstacles;
+  std::optional<Runs> runs;
+  std::map<std::string, std::map<uint32_t, std::string>> sources;  // the lines around the findings' places, by file
+  uint64_t suppressed = 0;
+  std::vector<std::string> unused_suppressions;  // "file:line"
 
   size_t count(Severity severity) const;
   // 2 with an obstacle, else 1 with an error, else 0.
   int exit_status() const;
 };
 
+struct Style {
+  bool color = false;
+  uint64_t most_findings = 0;  // 0 for all
+};
+
 // Findings and obstacles for a terminal. Control characters in users' text are escaped.
-std::string to_text(const Report& report);
+std::string to_text(const Report& report, Style style = {});
 
 // "2 errors, 1 warning", or "no findings".
 std::string tally(const Report& report);

@@ -3,7 +3,6 @@
 
 #include <vector>
 
-#include "facts/facts.h"
 #include "run/device.h"
 
 namespace cuwhy::run {
@@ -22,16 +21,16 @@ class Folder {
   const std::string& path() const { return path_; }
 
   // "NAME=value", for the program and all its children.
-  std::vector<std::string> environment(const std::string& checks) const;
+  std::vector<std::string> environment(const std::string& checks, const std::string& filter) const;
 
   // Whether a process that has started CUDA is still alive.
   bool is_in_use() const;
 
-  // In the order in which they were first sent, each in its last version.
-  std::vector<facts::Fact> facts() const;
   Counts counts() const;
 
  private:
+  void fill(const std::string& parent);
+  void remove() const;
   std::string file(const char* name) const { return path_ + "/" + name; }
 
   Device device_;

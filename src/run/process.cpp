@@ -42,6 +42,13 @@ void wait_for_others(const sigset_t& signals, const Supervision& supervision, Wa
 
 bool Ending::is_crash() const { return signal == SIGSEGV || signal == SIGBUS; }
 
+std::string signal_name(int signal) {
+  // sigabbrev_np is newer than the oldest glibc that we run on.
+  constexpr std::array names = {"HUP",  "INT",  "QUIT", "ILL",  "TRAP", "ABRT", "BUS", "FPE",
+                                "KILL", "USR1", "SEGV", "USR2", "PIPE", "ALRM", "TERM"};
+  return signal <= std::ssize(names) ? fmt::format("SIG{}", names[signal - 1]) : fmt::format("signal {}", signal);
+}
+
 Outcome<Ending> run_to_end(const std::string& path, const std::vector<std::string>& arguments,
                            const std::vector<std::string>& environment, const Supervision& supervision) {
   sigset_t handled, before;

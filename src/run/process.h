@@ -15,6 +15,9 @@ struct Ending {
   bool is_crash() const;
 };
 
+// "SIGSEGV"
+std::string signal_name(int signal);
+
 struct Supervision {
   std::function<bool()> others_remain;
   std::function<bool()> is_stalled;  // called ten times a second

@@ -38,14 +38,26 @@ MappedFile::~MappedFile() {
   if (!bytes_.empty()) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
 }
 
-Result<std::string> read_file(const std::string& path) {
+Result<std::string> read_file(const std::string& path, size_t most_megabytes) {
   const File file(fopen(path.c_str(), "re"));
   if (!file) return cannot("read", path);
   std::string content;
   std::array<char, 16384> chunk;
-  while (const size_t got = fread(chunk.data(), 1, chunk.size(), file.get())) content.append(chunk.data(), got);
+  while (const size_t got = fread(chunk.data(), 1, chunk.size(), file.get())) {
+    if (content.size() + got > most_megabytes << 20)
+      return cannot("read", path, ("it is over the limit of " + std::to_string(most_megabytes) + " MB").c_str());
+    content.append(chunk.data(), got);
+  }
   if (ferror(file.get())) return cannot("read", path);
   return content;
+}
+
+Result<std::string> read_text(const std::string& path, size_t most_megabytes) {
+  Result<std::string> text = read_file(path, most_megabytes);
+  if (text && text->find('\0') != std::string::npos)
+    return cannot("read", path, "it is UTF-16, or not text at all; save it as UTF-8");
+  if (text && text->starts_with("\xEF\xBB\xBF")) text->erase(0, 3);
+  return text;
 }
 
 Result<void> write_file(const std::string& path, std::string_view content) {

@@ -27,7 +27,10 @@ class MappedFile {
 };
 
 // Also reads pipes and the files of /proc.
-Result<std::string> read_file(const std::string& path);
+Result<std::string> read_file(const std::string& path, size_t most_megabytes = 2048);
+
+// A text file of the user's, without its byte-order mark.
+Result<std::string> read_text(const std::string& path, size_t most_megabytes);
 
 Result<void> write_file(const std::string& path, std::string_view content);
 
