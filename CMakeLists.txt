@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(cuwhy VERSION 0.1.0 LANGUAGES C CXX)
+project(cuwhy VERSION 0.1.0 DESCRIPTION "Says why a CUDA program fails: the line, the cause and the fix" LANGUAGES C CXX)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -17,10 +17,16 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-restrict 
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
-foreach(part support report facts ptx image target plan gpu checker layer causes run inspect doctor explain cpu cudart cli)
+set(parts support report facts ptx image target plan gpu checker layer causes run inspect doctor explain cli)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  list(APPEND parts cpu cudart)
+endif()
+foreach(part ${parts})
   add_subdirectory(src/${part})
 endforeach()
 add_subdirectory(python)
+
+include(cmake/Install.cmake)
 
 option(CUWHY_TESTS "Build the tests" ON)
 if(CUWHY_TESTS)

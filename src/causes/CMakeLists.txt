@@ -13,6 +13,7 @@ cuwhy_library(causes
     library_findings.cpp
     mismatches.cpp
     places.cpp
+    shapes.cpp
     source.cpp
     stall_findings.cpp
     symbols.cpp

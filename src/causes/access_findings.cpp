@@ -6,6 +6,7 @@
 #include <set>
 
 #include "causes/bounds_causes.h"
+#include "causes/shapes.h"
 #include "causes/wording.h"
 #include "facts/foreign.h"
 #include "support/text.h"
@@ -138,6 +139,7 @@ class Wording {
     if (fault_.ended) note("the kernel went on failing here for seconds, so cuwhy ended those threads");
     if (fault_.lines.empty())
       note("the kernel has no line table; compile with -lineinfo to get the line of the access");
+    add_shapes(fault_, finding_);
     return std::move(finding_);
   }
 

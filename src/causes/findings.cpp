@@ -75,6 +75,7 @@ class Reader {
       finding.notes.push_back(fmt::format("then came {}{}", api.find("Launch") != std::string::npos ? "a launch" : api,
                                           where(places_.of_call(*fault.consequence), "consequence", finding)));
     }
+    add_binaries(fault.call, finding);
     name_library(places_, fault.call, finding);
     add(std::move(finding));
   }
@@ -105,7 +106,8 @@ class Reader {
     add_argument_findings(places_, facts, run_.report.findings);
     add_deadlock_findings(places_, facts, run_.report.findings);
     add_library_findings(places_, facts, fate_, run_.report.findings);
-    for (const auto& [place, leak] : leaks_) run_.report.findings.push_back(leak_finding(place, leak));
+    for (const auto& [place, leak] : leaks_)
+      add_binaries(*leak.first.allocation, run_.report.findings.emplace_back(leak_finding(place, leak)));
     for (Finding& finding : run_.report.findings) finding.source_line = places_.source_line(finding.place);
     run_.lacks_host_lines = places_.lacked_host_lines() && !run_.report.findings.empty();
     return std::move(run_);

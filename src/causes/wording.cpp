@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "causes/library_findings.h"
 #include "support/text.h"
 
 namespace cuwhy::causes {
@@ -97,7 +98,13 @@ std::string coordinates(const facts::Dim3& point, const facts::Dim3& size) {
   return fmt::format("({})", fmt::join(point.begin(), point.end() - (size[2] == 1 ? 1 : 0), ","));
 }
 
+void add_binaries(const facts::Call& call, report::Finding& finding) {
+  finding.binaries.clear();
+  for (const std::string& path : callers_of(call)) finding.binaries.push_back(path.substr(path.rfind('/') + 1));
+}
+
 void add_launch(Places& places, const facts::Launch& launch, report::Finding& finding) {
+  add_binaries(launch.call, finding);
   finding.kernel = short_name(launch.kernel);
   if (launch.call.api.empty()) return;
   finding.notes.push_back(fmt::format("launched{} with <<<{}, {}{}>>>",

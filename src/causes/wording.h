@@ -18,6 +18,9 @@ std::string array_phrase(Places& places, const facts::Array& array, report::Find
 // Adds the launch's place and shape.
 void add_launch(Places& places, const facts::Launch& launch, report::Finding& finding);
 
+// Adds the binaries on the call's stack, by which a suppression may name the finding.
+void add_binaries(const facts::Call& call, report::Finding& finding);
+
 // " at app.cu:12", " in main()"; empty if nothing is known. The place is added under `role` unless that is empty.
 std::string where(const report::Place& place, const std::string& role, report::Finding& finding);
 

@@ -112,8 +112,8 @@ CUresult dispatch(CUfunction function, const Shape& shape, Arguments arguments, 
   std::shared_ptr<Kernel> kernel = kernel_of(function);
   if (kernel) note_call_launches(kernel->name);
   if (kernel && !check_arguments(*kernel, shape, arguments)) return CUDA_ERROR_INVALID_VALUE;
-  std::string reason;
-  if (context && kernel) {
+  std::string reason = kernel ? why_filtered_out(*kernel) : "";
+  if (context && kernel && reason.empty()) {
     const Result<std::shared_ptr<CheckedKernel>>& checked = checked_version(*kernel, *context, !stream);
     const auto record = std::make_shared<LaunchRecord>(
         LaunchRecord{0, kernel, checked.value_or(nullptr), shape, checked ? this_call() : Call()});

@@ -46,21 +46,11 @@ void finish(Context& context) {
   context.collect(true);
 }
 
-// Runs before the runtime's own handler, which was registered earlier. Kernels that the program did not wait for get
-// some time to end.
+// Runs before the runtime's own handler, which was registered earlier.
 void before_runtime_exits() {
   if (is_forked) return;
   is_exiting = true;
-  const auto finished = std::make_shared<std::promise<void>>();
-  run_in_background([finished] {
-    for (const auto& context : all_contexts()) {
-      const OwnWork work(context->handle);
-      if (context->has_state()) DRIVER(cuCtxSynchronize)();
-    }
-    finished->set_value();
-  });
-  finished->get_future().wait_for(longest_wait_at_exit);
-  collect_faults();
+  collect_once_idle();
 }
 
 void watch_runtime_exit() {
@@ -99,6 +89,20 @@ void run_in_background(std::function<void()> job) {
     }
   }).detach();
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+void collect_once_idle() {
+  if (is_forked || all_contexts().empty()) return;
+  const auto finished = std::make_shared<std::promise<void>>();
+  run_in_background([finished] {
+    for (const auto& context : all_contexts()) {
+      const OwnWork work(context->handle);
+      if (context->has_state()) DRIVER(cuCtxSynchronize)();
+    }
+    finished->set_value();
+  });
+  finished->get_future().wait_for(longest_wait_at_exit);
+  collect_faults();
 }
 
 void watch_exit() { on_exit(at_the_very_end, nullptr); }

@@ -7,6 +7,9 @@ namespace cuwhy::checker {
 
 void run_in_background(std::function<void()> job);
 
+// Kernels that the program did not wait for get some time to end.
+void collect_once_idle();
+
 // As early as possible, so that our exit handler runs after all of the program's.
 void watch_exit();
 

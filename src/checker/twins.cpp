@@ -9,6 +9,7 @@
 #include "checker/memory.h"
 #include "checker/stalls.h"
 #include "facts/environment.h"
+#include "facts/filter.h"
 #include "gpu/cache.h"
 #include "plan/reach.h"
 #include "support/forever.h"
@@ -210,6 +211,14 @@ const Result<std::shared_ptr<CheckedKernel>>& checked_version(Kernel& kernel, Co
   };
   const auto& usual = version(false);
   return for_graph && usual && !(*usual)->twin->constants.empty() ? version(true) : usual;
+}
+
+std::string why_filtered_out(const Kernel& kernel) {
+  const char* reason = facts::why_passed_over(kernel.name);
+  if (!reason || !kernel.image) return reason ? reason : "";
+  // The program then holds the twin's function addresses, which the original cannot call.
+  const std::lock_guard lock(kernel.image->mutex);
+  return kernel.image->parsed() && is_rewritten_whole(*kernel.image) ? "" : reason;
 }
 
 std::shared_ptr<CheckedKernel> checked_kernel_with(CUfunction function) {

@@ -46,6 +46,9 @@ std::shared_ptr<CheckedKernel> checked_kernel_with(CUfunction function);
 // Function addresses in a module's variables must be the twin's before the program can read them.
 void prepare_variables(Image& image);
 
+// Counts a launch against the run's kernel filter. Empty if it is to be checked.
+std::string why_filtered_out(const Kernel& kernel);
+
 // Before a launch: gives the twin what the program has since set on the original.
 void update_attributes(CheckedKernel& kernel);
 void update_constants(Twin& twin, CUstream stream);

@@ -113,7 +113,7 @@ Result<void> Output::prepare() {
   if (error_status_ > 255) return failure("--error-exitcode must be from 0 to 255");
   if (Result<void> read = read_suppressions(); !read) return read;
   if (generated_ == "no") generated_.clear();
-  for (std::string* path : {&json_, &sarif_, &html_, &log_, &generated_}) {
+  for (std::string* path : {&generated_, &json_, &sarif_, &html_, &log_}) {
     if (path->empty() || (path == &generated_ && prints_suppressions())) continue;
     *path = file_name(*path);
     if (is_device(*path)) continue;

@@ -27,7 +27,7 @@ std::vector<std::string> files_of(const Options& options) {
   for (const std::string& path : options.paths) {
     const size_t before = files.size();
     std::error_code not_a_folder;
-    for (const fs::path file : fs::directory_iterator(path, not_a_folder))
+    for (const fs::path& file : fs::directory_iterator(path, not_a_folder))
       if (file.extension() == ".json" && !options.output.writes(file)) files.push_back(file);
     std::sort(files.begin() + before, files.end());
     if (files.size() == before) files.push_back(path);

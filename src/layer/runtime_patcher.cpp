@@ -38,7 +38,7 @@ struct EntryPoint {
 
 struct Seen {
   std::recursive_mutex mutex;
-  std::set<Object> objects;
+  std::set<Object> objects, started;
   bool is_first_look = true;
 };
 
@@ -138,7 +138,16 @@ void patch(const Object& object) {
   dlerror();
 }
 
-void look_at_new_objects() {
+// An object starts once. If it seems to start again, it was closed and has been loaded afresh at the same address.
+void note_start_of(const void* code, Seen& seen) {
+  Dl_info symbol;
+  link_map* map = nullptr;
+  if (dladdr1(code, &symbol, reinterpret_cast<void**>(&map), RTLD_DL_LINKMAP) == 0) return;
+  const Object object = {map->l_name, map->l_addr};
+  if (!seen.started.insert(object).second) seen.objects.erase(object);
+}
+
+void look_at_new_objects(const void* starting_code) {
   std::set<Object> loaded;
   dl_iterate_phdr(
       [](dl_phdr_info* object, size_t, void* data) {
@@ -149,6 +158,8 @@ void look_at_new_objects() {
   Seen& seen = forever<Seen>();
   const std::lock_guard lock(seen.mutex);
   if (std::exchange(seen.is_first_look, false)) checker::watch_exit();
+  std::erase_if(seen.started, [&](const Object& object) { return !loaded.contains(object); });
+  note_start_of(starting_code, seen);
   const std::set<Object> before = std::exchange(seen.objects, loaded);
   for (const Object& object : loaded)
     if (!before.contains(object)) patch(object);
@@ -162,7 +173,7 @@ void look_at_new_objects() {
 extern "C" [[gnu::visibility("default")]] void __gmon_start__() {
   const int before = errno;
   try {
-    cuwhy::layer::look_at_new_objects();
+    cuwhy::layer::look_at_new_objects(__builtin_return_address(0));
   } catch (const std::exception& error) {
     cuwhy::layer::report_exception(error);
   }

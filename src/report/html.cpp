@@ -36,6 +36,7 @@ pre { margin: .5rem 0; padding: .4rem 0; overflow-x: auto; background: var(--pag
 pre span { display: block; width: max-content; min-width: 100%; } pre .here { background: var(--mark); }
 pre span::before { content: attr(data-line); display: inline-block; min-width: 3em; margin-right: 1em; text-align: right;
   color: var(--faint); }
+.map { padding: .5rem; line-height: 1.25; } .map i { display: inline-block; background: var(--fill); color: transparent; }
 .advice { padding-left: .75rem; border-left: 3px solid var(--link); }
 .pictures { display: flex; flex-wrap: wrap; gap: 0 2rem; } figure { flex: 1 1 22rem; margin: 0; max-width: 30rem; }
 svg { display: block; width: 100%; margin: .25rem 0; } svg text { fill: var(--faint); font-size: 12px; }
@@ -103,6 +104,24 @@ std::string history_of(const Report& report, const Finding& finding) {
   return html.empty() ? "" : "<h3>History</h3><table>" + html + "</table>\n";
 }
 
+// The terminal's map, with its marks as colored cells.
+std::string map_of(const Finding& finding) {
+  const std::map<char, const char*> styles = {{'#', "good"}, {'.', "missed"}, {'!', "bad"}};
+  std::string html;
+  for (const std::string& line : finding.map) {
+    for (size_t at = 0; at < line.size();) {
+      const bool is_mark = styles.contains(line[at]);
+      const size_t end =
+          std::min(is_mark ? line.find_first_not_of(line[at], at) : line.find_first_of("#.!", at), line.size());
+      const std::string text = escaped(line.substr(at, end - at));
+      html += is_mark ? fmt::format(R"(<i class="{}">{}</i>)", styles.at(line[at]), text) : text;
+      at = end;
+    }
+    html += '\n';
+  }
+  return html.empty() ? "" : R"(<h3>What the launch covers</h3><pre class="map">)" + html + "</pre>\n";
+}
+
 std::string article_of(const Report& report, const Finding& finding, size_t number) {
   std::string html = fmt::format(R"(<article id="f{}"><h2>{} {}</h2><p class="place">{}</p>)", number, kind_of(finding),
                                  prose(finding.message), escaped(to_text(finding.place)));
@@ -113,8 +132,8 @@ std::string article_of(const Report& report, const Finding& finding, size_t numb
     html += fmt::format(R"(<p class="advice"><b>Cause, {}:</b> {}</p>)", escaped(finding.cause->kind),
                         prose(finding.cause->message));
   if (!finding.help.empty()) html += fmt::format(R"(<p class="advice"><b>Fix:</b> {}</p>)", prose(finding.help));
-  return fmt::format(R"({}{}<div class="pictures">{}</div></article>{})", html, history_of(report, finding),
-                     pictures_of(finding), '\n');
+  return fmt::format(R"({}{}{}<div class="pictures">{}</div></article>{})", html, history_of(report, finding),
+                     map_of(finding), pictures_of(finding), '\n');
 }
 
 std::string index_of(const Report& report) {

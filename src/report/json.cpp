@@ -28,6 +28,14 @@ Json json_of(const Grid& grid) {
   return object;
 }
 
+Json json_of(const Layout& layout) {
+  Json object = {{"bytes", layout.bytes}};
+  put_if_known(object, "row_bytes", layout.row_bytes);
+  for (const Layout::Span& span : layout.spans)
+    object["spans"].push_back({{"state", span.state}, {"begin", span.begin}, {"end", span.end}});
+  return object;
+}
+
 Json json_of(const Finding& finding) {
   Json object = {{"kind", finding.kind}, {"severity", name_of(finding.severity)}, {"message", finding.message}};
   put_place(object, finding.place);
@@ -43,6 +51,7 @@ Json json_of(const Finding& finding) {
   if (finding.source_line.size() <= longest_source_line) put_if_known(object, "source", finding.source_line);
   put_if_known(object, "width", finding.caret_width);
   if (finding.grid) object["grid"] = json_of(*finding.grid);
+  if (finding.layout) object["layout"] = json_of(*finding.layout);
   put_if_known(object, "binaries", finding.binaries);
   put_if_known(object, "ranks", finding.ranks);
   put_if_known(object, "processes", finding.processes);
@@ -63,9 +72,13 @@ Json json_of(const Runs& runs) {
                  {"checks", runs.checks},
                  {"program_status", runs.program_status}};
   put_if_known(object, "gpu", runs.gpu);
-  for (const UncheckedKernel& kernel : runs.unchecked)
-    object[kernel.partly ? "partly_checked" : "unchecked"].push_back(
-        {{"kernel", kernel.kernel}, {"reason", kernel.reason}});
+  for (const UncheckedKernel& kernel : runs.unchecked) {
+    if (kernel.kernel.empty())
+      object["limitations"].push_back(kernel.reason);
+    else
+      object[kernel.partly ? "partly_checked" : "unchecked"].push_back(
+          {{"kernel", kernel.kernel}, {"reason", kernel.reason}});
+  }
   put_if_known(object, "ranks", runs.ranks);
   return object;
 }

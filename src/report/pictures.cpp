@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "support/text.h"
 
@@ -81,8 +82,79 @@ std::string grid_picture(const Grid& grid) {
       rows == 1 ? "x = 0" : "x = 0, y = " + grouped(rows - 1), "x = " + grouped(columns - 1));
 }
 
+struct State {
+  std::string_view name;
+  const char *style, *meaning;
+};
+constexpr std::array states = {State{"unset", "missed", "holds what was read but never written"},
+                               State{"overrun", "bad", "overrun"}, State{"freed", "bad", "used after the free"},
+                               State{"misaligned", "bad", "accessed out of alignment"},
+                               State{"raced", "raced", "holds what was raced on"}};
+
+std::string signed_text(int64_t number) {
+  return number < 0 ? "-" + grouped(-static_cast<uint64_t>(number)) : grouped(number);
+}
+
+// The array and what lies around it, in one row or in its own rows.
+class ArrayPicture {
+ public:
+  explicit ArrayPicture(const Layout& layout) : layout_(layout), high_(layout.bytes) {
+    for (const Layout::Span& span : layout.spans) {
+      low_ = std::min(low_, span.begin);
+      high_ = std::max(high_, span.end);
+    }
+    // A wild access would shrink the array to nothing.
+    first_ = std::max<double>(low_, -farthest * layout.bytes);
+    last_ = std::min<double>(high_, (farthest + 1) * layout.bytes);
+    is_cut_ = first_ > low_ || last_ < high_;
+    row_ = layout.row_bytes != 0 ? layout.row_bytes : last_ - first_;
+    if (layout.row_bytes != 0) first_ = std::floor(first_ / row_) * row_;
+  }
+
+  std::string draw() const {
+    Picture picture(row_, std::ceil((last_ - first_) / row_));
+    fill(picture, "idle", {.end = static_cast<int64_t>(layout_.bytes)});
+    picture.key("idle", "the array");
+    for (const Layout::Span& span : layout_.spans)
+      if (const auto* state = std::ranges::find(states, span.state, &State::name); state != states.end())
+        fill(picture, state->style, span);
+    for (const State& state : states)
+      if (std::ranges::count(layout_.spans, state.name, &Layout::Span::state) != 0)
+        picture.key(state.style, state.meaning);
+    return picture.figure("Array",
+                          counted(layout_.bytes, "byte") +
+                              (layout_.row_bytes != 0 ? " in rows of " + grouped(layout_.row_bytes) : "") +
+                              (is_cut_ ? "; the overrun goes further than is drawn" : ""),
+                          "byte " + signed_text(low_), "byte " + signed_text(high_));
+  }
+
+ private:
+  static constexpr double farthest = 4;
+
+  // The rest of its first row, whole rows, and the start of its last.
+  void fill(Picture& picture, const char* style, const Layout::Span& span) const {
+    double from = std::clamp<double>(span.begin, first_, last_ - 1) - first_;
+    const double to = std::clamp<double>(span.end, first_ + 1, last_) - first_;
+    for (int piece = 0; piece < 3 && from < to; piece++) {
+      const double row = std::floor(from / row_), column = from - row * row_;
+      const double rows = column == 0 ? std::max(std::floor((to - from) / row_), 1.0) : 1;
+      const double columns = std::min(to - from, row_ - column);
+      picture.fill(style, column, row, columns, rows);
+      from += columns * rows;
+    }
+  }
+
+  const Layout& layout_;
+  int64_t low_ = 0, high_;
+  double first_, last_, row_;
+  bool is_cut_;
+};
+
 }  // namespace
 
-std::string pictures_of(const Finding& finding) { return finding.grid ? grid_picture(*finding.grid) : ""; }
+std::string pictures_of(const Finding& finding) {
+  return (finding.layout && finding.layout->bytes != 0 ? ArrayPicture(*finding.layout).draw() : "") +
+         (finding.grid ? grid_picture(*finding.grid) : "");
+}
 
 }  // namespace cuwhy::report

@@ -50,6 +50,11 @@ void read(const Json& json, T& number) {
   json.get_to(number);
 }
 
+void read(const Json& json, int64_t& offset) {
+  expect(json.is_number_integer(), "must be a whole number");
+  json.get_to(offset);
+}
+
 void read(const Json& json, Grid::Dim3& point) {
   expect(json.is_array() && json.size() == point.size(), "must be three numbers");
   for (size_t axis = 0; axis < point.size(); axis++) read(json[axis], point[axis]);
@@ -81,6 +86,18 @@ void read(const Json& json, Grid& grid) {
   member(json, "highest", grid.highest);
 }
 
+void read(const Json& json, Layout::Span& span) {
+  member(json, "state", span.state);
+  member(json, "begin", span.begin);
+  member(json, "end", span.end);
+}
+
+void read(const Json& json, Layout& layout) {
+  member(json, "bytes", layout.bytes);
+  member(json, "row_bytes", layout.row_bytes);
+  member(json, "spans", layout.spans);
+}
+
 void read(const Json& json, Finding& finding) {
   std::string severity;
   member(json, "kind", finding.kind);
@@ -93,12 +110,14 @@ void read(const Json& json, Finding& finding) {
   member(json, "parameter", finding.parameter);
   member(json, "count", finding.count);
   member(json, "notes", finding.notes);
+  member(json, "map", finding.map);
   member(json, "related", finding.related);
   member(json, "cause", finding.cause);
   member(json, "help", finding.help);
   member(json, "source", finding.source_line);
   member(json, "width", finding.caret_width);
   member(json, "grid", finding.grid);
+  member(json, "layout", finding.layout);
   member(json, "binaries", finding.binaries);
   member(json, "ranks", finding.ranks);
   member(json, "processes", finding.processes);
@@ -126,6 +145,9 @@ void read(const Json& json, Runs& runs) {
   member(json, "partly_checked", runs.unchecked);
   for (UncheckedKernel& kernel : runs.unchecked) kernel.partly = true;
   member(json, "unchecked", runs.unchecked);
+  std::vector<std::string> limitations;
+  member(json, "limitations", limitations);
+  for (const std::string& limitation : limitations) runs.unchecked.push_back({.reason = limitation});
 }
 
 struct SourceLine {

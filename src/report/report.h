@@ -41,6 +41,16 @@ struct Grid {
   Dim3 lowest = {}, highest = {};
 };
 
+// Which bytes of an array a fault touched.
+struct Layout {
+  struct Span {
+    std::string state;           // "overrun", "raced", "unset", "freed" or "misaligned"
+    int64_t begin = 0, end = 0;  // from the array's start
+  };
+  uint64_t bytes = 0, row_bytes = 0;  // 0 for an array that has no known rows
+  std::vector<Span> spans;
+};
+
 struct Finding {
   std::string kind;
   Severity severity = Severity::error;
@@ -56,6 +66,7 @@ struct Finding {
   std::optional<Cause> cause;
   std::string help;
   std::optional<Grid> grid;
+  std::optional<Layout> layout;
   std::vector<std::string> binaries;  // the file names of those on the stack of the call or launch
   std::vector<uint32_t> ranks;        // that hit it, in order
   uint64_t processes = 0;             // likewise
@@ -68,7 +79,7 @@ struct Obstacle {
 };
 
 struct UncheckedKernel {
-  std::string kernel, reason;
+  std::string kernel, reason;  // without a kernel, a limitation of the whole run
   bool partly = false;
   auto operator<=>(const UncheckedKernel&) const = default;
 };

@@ -11,7 +11,8 @@ void add_unchecked(const std::vector<UncheckedKernel>& kernels, std::vector<std:
   constexpr size_t most_named = 3;
   std::map<std::pair<bool, std::string>, std::vector<std::string>> by_reason;
   for (const UncheckedKernel& kernel : kernels)
-    by_reason[{kernel.partly, kernel.reason}].push_back("`" + kernel.kernel + "`");
+    kernel.kernel.empty() ? lines.push_back(kernel.reason)
+                          : by_reason[{kernel.partly, kernel.reason}].push_back("`" + kernel.kernel + "`");
   for (const auto& [why, names] : by_reason) {
     const size_t named = std::min(names.size(), most_named);
     lines.push_back(fmt::format("{} checked, {}: {}{}", why.first ? "partly" : "not", why.second,

@@ -65,6 +65,8 @@ void append_finding(std::string& out, const Finding& finding, Style style) {
   if (!finding.source_line.empty()) append_source(out, finding, margin, style);
   for (const std::string& note : all_notes(finding))
     out += fmt::format("{} {} {}\n", margin, painted(style, blue, "="), printable(note));
+  for (const std::string& line : finding.map)
+    out += fmt::format("{} {} {}\n", margin, painted(style, blue, "|"), printable(line));
   if (finding.cause)
     out += fmt::format("{}: {}\n", painted(style, cyan, fmt::format("cause[{}]", printable(finding.cause->kind))),
                        printable(finding.cause->message));

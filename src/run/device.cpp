@@ -39,6 +39,11 @@ Outcome<Device> choose_device(const std::string& choice, const std::string& gpu,
   const Result<target::Gpu> named = target::find_gpu(gpu.empty() ? "h100" : gpu);
   if (!named) return obstacle(named.error(), "");
   if (choice == "gpu" || (choice == "auto" && has_gpu())) return real_gpu();
+#ifndef __x86_64__
+  return obstacle(choice == "cpu" ? "the CPU device needs an x86-64 processor"
+                                  : "there is no GPU here, and the CPU device needs an x86-64 processor",
+                  "run `cuwhy doctor` if there should be a GPU");
+#endif
   const uint32_t needed = gpu.empty() ? capability_needed(program, named->sm) : named->sm;
   return Device{.is_cpu = true,
                 .imitated = needed != named->sm ? fmt::format("sm_{}", needed)

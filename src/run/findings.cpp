@@ -49,6 +49,7 @@ causes::RunReport gather_findings(const std::vector<Process>& processes, causes:
     if (process.rank) runs.ranks = {*process.rank};
     for (const facts::UncheckedKernel& kernel : one.unchecked)
       runs.unchecked.push_back({short_name(kernel.kernel), kernel.reason, kernel.partly});
+    for (const std::string& limitation : one.limitations) runs.unchecked.push_back({.reason = limitation});
     for (report::Finding& finding : one.report.findings) {
       finding.ranks = runs.ranks;
       finding.processes = 1;

@@ -69,6 +69,7 @@ void Folder::fill(const std::string& parent) {
                      file(facts::driver_link));
   if (device_.is_cpu) fs::create_symlink(our_library(facts::cpu_runtime_file), file(facts::cpu_runtime_file));
   fs::create_symlink(facts::layer_file, file("libcuda.so"));
+  fs::create_symlink(our_library("python"), file("python"));
   const Result<void> made = write_file(file(facts::facts_file), "").and_then([&] {
     return write_file(file(facts::counters_file), std::string(sizeof(facts::Counters), '\0'));
   });
@@ -100,6 +101,7 @@ std::vector<std::string> Folder::environment(const std::string& checks, const st
   variables["LD_PRELOAD"] = extended(variables["LD_PRELOAD"], libraries);
   // For programs that open "libcuda.so", which is not the layer's own name.
   variables["LD_LIBRARY_PATH"] = extended(path_, variables["LD_LIBRARY_PATH"]);
+  variables["PYTHONPATH"] = extended(file("python"), variables["PYTHONPATH"]);
   // A program built with AddressSanitizer would refuse to be loaded after us, and leave CUDA no room for its addresses.
   variables["ASAN_OPTIONS"] = extended("verify_asan_link_order=0:protect_shadow_gap=0", variables["ASAN_OPTIONS"]);
   variables.erase(facts::imitated_gpu_variable);
