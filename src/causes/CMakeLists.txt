@@ -11,9 +11,13 @@ cuwhy_library(causes
     index_overflow.cpp
     indexed_launch.cpp
     library_findings.cpp
+    kernel_faults.cpp
+    meeting_findings.cpp
     mismatches.cpp
     places.cpp
+    race_findings.cpp
     shapes.cpp
+    unset_findings.cpp
     source.cpp
     stall_findings.cpp
     symbols.cpp

@@ -6,9 +6,7 @@
 #include <set>
 
 #include "causes/bounds_causes.h"
-#include "causes/shapes.h"
 #include "causes/wording.h"
-#include "facts/foreign.h"
 #include "support/text.h"
 
 namespace cuwhy::causes {
@@ -22,17 +20,6 @@ using Kind = AccessFault::Kind;
 
 constexpr uint64_t null_region = uint64_t{1} << 32;
 
-// The innermost line that is the user's own.
-const facts::SourceLine* own_line(const AccessFault& fault) {
-  const auto own = std::ranges::find_if_not(fault.lines, facts::is_foreign_source, &facts::SourceLine::file);
-  return own == fault.lines.end() ? nullptr : &*own;
-}
-
-bool is_same_launch(const AccessFault& a, const AccessFault& b) {
-  return a.launch_serial == b.launch_serial && a.launch.kernel == b.launch.kernel &&
-         a.launch.arguments == b.launch.arguments;
-}
-
 bool is_null(const AccessFault& fault) {
   return fault.kind == Kind::invalid_pointer && fault.lowest_address < null_region;
 }
@@ -43,116 +30,26 @@ bool is_echo_of(const AccessFault& fault, const AccessFault& other) {
          other.width >= 8 && (!is_null(other) || other.parameter);
 }
 
-bool is_same_site(const AccessFault& a, const AccessFault& b) {
-  const auto site = [](const AccessFault& fault) {
-    const facts::SourceLine* line = own_line(fault);
-    return std::tuple(
-        fault.kind, fault.launch.kernel, line ? line->file : "", line ? line->line : 0,
-        fault.parameter ? fault.parameter->index + 1 : 0, fault.parameter ? fault.parameter->offset : 0,
-        fault.array ? fault.array->name : "", fault.array ? fault.array->memory : Memory::device,
-        !fault.parameter && fault.array && fault.array->allocation ? fault.array->allocation->stack : facts::Stack());
-  };
-  return site(a) == site(b);
-}
-
-void merge(AccessFault& into, const AccessFault& other) {
-  into.ended |= other.ended;
-  into.later_accesses += other.later_accesses + (is_same_launch(into, other) ? 0 : other.accesses);
-  if (!is_same_launch(into, other)) return;
-  if (into.direction != other.direction) into.direction = Direction::update;
-  into.accesses += other.accesses;
-  into.lowest_address = std::min(into.lowest_address, other.lowest_address);
-  into.highest_address = std::max(into.highest_address, other.highest_address);
-  if (!into.victim) into.victim = other.victim;
-  facts::Threads& threads = into.threads;
-  const auto order = [](const facts::Threads& of) {
-    return std::array{of.first_block[2],  of.first_block[1],  of.first_block[0],
-                      of.first_thread[2], of.first_thread[1], of.first_thread[0]};
-  };
-  if (order(other.threads) < order(threads))
-    std::tie(threads.first_block, threads.first_thread) =
-        std::tie(other.threads.first_block, other.threads.first_thread);
-  // Where their boxes overlap, the same threads are taken to fail at both.
-  bool are_apart = false;
-  for (int axis = 0; axis < 3; axis++) {
-    are_apart |=
-        other.threads.lowest[axis] > threads.highest[axis] || other.threads.highest[axis] < threads.lowest[axis];
-    threads.lowest[axis] = std::min(threads.lowest[axis], other.threads.lowest[axis]);
-    threads.highest[axis] = std::max(threads.highest[axis], other.threads.highest[axis]);
-  }
-  threads.count = are_apart ? threads.count + other.threads.count : std::max(threads.count, other.threads.count);
-}
-
-std::string threads_note(const AccessFault& fault) {
-  const facts::Threads& threads = fault.threads;
-  uint64_t all = 1, in_box = 1;
-  std::vector<std::string> ranges;
-  for (int axis = 0; axis < 3; axis++) {
-    const uint64_t size = uint64_t{fault.launch.grid[axis]} * fault.launch.block[axis], low = threads.lowest[axis],
-                   high = threads.highest[axis];
-    const char name = "xyz"[axis];
-    all *= size;
-    in_box *= high - low + 1;
-    if (low == 0 && high + 1 == size) continue;
-    ranges.push_back(low == high        ? fmt::format("{} = {}", name, grouped(low))
-                     : low == 0         ? fmt::format("{} <= {}", name, grouped(high))
-                     : high + 1 == size ? fmt::format("{} >= {}", name, grouped(low))
-                                        : fmt::format("{} <= {} <= {}", grouped(low), name, grouped(high)));
-  }
-  if (all == 0) return counted(fault.accesses, "access fails", "accesses fail");
-  const std::string first = fmt::format("thread {} of block {}", coordinates(threads.first_thread, fault.launch.block),
-                                        coordinates(threads.first_block, fault.launch.grid));
-  if (threads.count == 1) return fmt::format("1 of {} fails: {}", counted(all, "thread"), first);
-  if (threads.count == all) return fmt::format("all {} threads fail", grouped(all));
-  const std::string how_many = threads.count == 0
-                                   ? counted(fault.accesses, "access fails", "accesses fail")
-                                   : fmt::format("{} of {} threads fail", grouped(threads.count), grouped(all));
-  const std::string which =
-      ranges.empty()
-          ? ""
-          : fmt::format(": {} with {}", threads.count == in_box ? "all" : "some of those", fmt::join(ranges, " and "));
-  return fmt::format("{}{}; the first is {}", how_many, which, first);
-}
-
 class Wording {
  public:
   Wording(Places& places, const AccessFault& fault) : places_(places), fault_(fault) {}
 
   Finding write() {
-    locate();
-    if (fault_.parameter) name_ = parameter_phrase(places_, fault_.launch, *fault_.parameter, finding_);
-    if (fault_.array && !fault_.parameter && fault_.kind != Kind::host_pointer && !variable_name(*fault_.array).empty())
-      name_ = fmt::format("`{}`", variable_name(*fault_.array));
+    name_ = locate(places_, fault_, finding_);
     switch (fault_.kind) {
       case Kind::out_of_bounds: out_of_bounds(); break;
       case Kind::misaligned: misaligned(); break;
       case Kind::use_after_free: use_after_free(); break;
       case Kind::invalid_pointer: invalid_pointer(); break;
-      case Kind::host_pointer: host_pointer(); break;
+      default: host_pointer(); break;
     }
-    finding_.count = fault_.threads.count != 0 ? fault_.threads.count : fault_.accesses;
     note(threads_note(fault_));
-    add_launch(places_, fault_.launch, finding_);
-    if (fault_.later_accesses != 0)
-      note(fmt::format("{} in other launches",
-                       counted(fault_.later_accesses, "more access fails here", "more accesses fail here")));
-    if (fault_.ended) note("the kernel went on failing here for seconds, so cuwhy ended those threads");
-    if (fault_.lines.empty())
-      note("the kernel has no line table; compile with -lineinfo to get the line of the access");
-    add_shapes(fault_, finding_);
+    conclude(places_, fault_, finding_);
     return std::move(finding_);
   }
 
  private:
   void note(std::string text) { finding_.notes.push_back(std::move(text)); }
-
-  void locate() {
-    const facts::SourceLine* own = own_line(fault_);
-    finding_.place = own ? places_.of_line(*own) : places_.of_call(fault_.launch.call);
-    for (const facts::SourceLine& line : fault_.lines)
-      if (&line != own && (&line == fault_.lines.data() || (own && &line > own)))
-        finding_.related.push_back({&line == fault_.lines.data() ? "inner" : "caller", places_.of_line(line)});
-  }
 
   const char* verb() const {
     return fault_.direction == Direction::read ? "reads" : fault_.direction == Direction::write ? "writes" : "updates";
@@ -246,16 +143,14 @@ class Wording {
 
 }  // namespace
 
-std::vector<std::pair<size_t, Finding>> access_findings(Places& places, const std::vector<facts::Fact>& facts,
-                                                        const std::vector<std::pair<size_t, AccessFault>>& faults) {
-  std::vector<std::pair<size_t, AccessFault>> merged;
-  for (const auto& entry : faults) {
-    const AccessFault& fault = entry.second;
-    if (std::ranges::any_of(faults, [&](const auto& other) { return is_echo_of(fault, other.second); })) continue;
-    const auto same =
-        std::ranges::find_if(merged, [&](const auto& other) { return is_same_site(fault, other.second); });
-    same == merged.end() ? merged.push_back(entry) : merge(same->second, fault);
-  }
+std::vector<std::pair<size_t, Finding>> access_findings(Places& places, const std::vector<facts::Fact>& facts, const Faults& all) {
+  Faults suppressed, kept;
+  std::ranges::copy_if(all, std::back_inserter(suppressed),
+                       [](const auto& entry) { return entry.second.kind <= Kind::host_pointer; });
+  std::ranges::copy_if(suppressed, std::back_inserter(kept), [&](const auto& entry) {
+    return std::ranges::none_of(suppressed, [&](const auto& other) { return is_echo_of(entry.second, other.second); });
+  });
+  const Faults merged = merged_by_site(kept);
   std::vector<std::pair<size_t, Finding>> findings;
   findings.reserve(merged.size());
   std::set<std::vector<std::string>> maps;

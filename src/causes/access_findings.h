@@ -1,12 +1,10 @@
 #pragma once
 
-#include "causes/places.h"
+#include "causes/kernel_faults.h"
 
 namespace cuwhy::causes {
 
 // One finding for each line and array, without the faults that only follow from others.
-std::vector<std::pair<size_t, report::Finding>> access_findings(
-    Places& places, const std::vector<facts::Fact>& facts,
-    const std::vector<std::pair<size_t, facts::AccessFault>>& faults);
+std::vector<std::pair<size_t, report::Finding>> access_findings(Places& places, const std::vector<facts::Fact>& facts, const Faults& all);
 
 }  // namespace cuwhy::causes

@@ -9,6 +9,9 @@
 #include "causes/argument_findings.h"
 #include "causes/coverage_findings.h"
 #include "causes/deadlock_findings.h"
+#include "causes/meeting_findings.h"
+#include "causes/race_findings.h"
+#include "causes/unset_findings.h"
 #include "causes/wording.h"
 #include "facts/foreign.h"
 #include "support/text.h"
@@ -95,6 +98,8 @@ class Reader {
   RunReport finish(const std::vector<facts::Fact>& facts) {
     add_omissions(facts);
     for (auto& finding : access_findings(places_, facts, accesses_)) findings_.push_back(std::move(finding));
+    for (const auto findings_of : {unset_findings, race_findings, meeting_findings})
+      std::ranges::move(findings_of(places_, accesses_), std::back_inserter(findings_));
     std::ranges::sort(findings_, {}, &std::pair<size_t, Finding>::first);
     for (auto& [order, finding] : findings_) {
       // A call that cuwhy could not serve fails, and that is not the program's fault.
@@ -159,7 +164,7 @@ class Reader {
   bool ptx_was_refused_ = false;
   Places places_;
   size_t order_ = 0;
-  std::vector<std::pair<size_t, facts::AccessFault>> accesses_;
+  Faults accesses_;
   std::vector<std::pair<size_t, facts::Omission>> omissions_;
   std::vector<std::pair<size_t, Finding>> findings_;
   std::set<size_t> repeated_;

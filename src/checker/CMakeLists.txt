@@ -1,8 +1,10 @@
 cuwhy_library(checker
   SOURCES
     allocations.cpp
+    arenas.cpp
     arguments.cpp
     call.cpp
+    conflicts.cpp
     context.cpp
     copies.cpp
     copy_faults.cpp
@@ -29,11 +31,15 @@ cuwhy_library(checker
     quarantine.cpp
     refused_loads.cpp
     sampler.cpp
+    shadow_memory.cpp
+    shadow_needs.cpp
     stack_buffers.cpp
     stalls.cpp
     texture_faults.cpp
     textures.cpp
+    tracking.cpp
     transfers.cpp
     twins.cpp
     unchecked.cpp
+    written.cpp
   USES cuwhy_gpu cuwhy_jit_options cuwhy_ptx_validate cuwhy_target cuda_headers)

@@ -54,6 +54,9 @@ bool is_failure_handled();
 // Which of the checks that --check names are on.
 struct Checks {
   bool memory = true, calls = true, sync = true, init = true, races = true, streams = true;
+
+  // The other checks of kernels build on the one of memory, which therefore comes with each.
+  bool instruments() const { return memory || sync || init || races; }
 };
 const Checks& checks();
 

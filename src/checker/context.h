@@ -45,6 +45,7 @@ class Context {
   uint64_t add(const std::shared_ptr<Twin>& twin);
   void unload_twins_of(const void* image);
 
+  CUstream own_stream() const { return stream_; }
   // Copies on a stream of our own, and waits.
   CUresult write(uint64_t address, const void* bytes, size_t size);
   CUresult read(void* bytes, uint64_t address, size_t size);

@@ -8,6 +8,7 @@
 #include "checker/coverage.h"
 #include "checker/stalls.h"
 #include "checker/twins.h"
+#include "checker/written.h"
 
 namespace cuwhy::checker {
 namespace {
@@ -21,6 +22,7 @@ Work work_of(const Transfer& transfer) {
 
 void before_transfer(const Transfer& transfer) {
   follow_coverage(transfer);
+  note_written(transfer);
   if (transfer.to.is_memory()) note_write_through(allocations().find(transfer.to.address).get());
 }
 

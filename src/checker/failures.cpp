@@ -10,6 +10,7 @@
 #include "checker/context.h"
 #include "checker/library_failures.h"
 #include "checker/unchecked.h"
+#include "checker/written.h"
 #include "facts/channel.h"
 #include "support/forever.h"
 #include "support/text.h"
@@ -150,6 +151,8 @@ std::vector<uint64_t> failed_texture_objects() {
 }
 
 void note_work(int status, const Work& work) {
+  // What failed work leaves unwritten is an echo.
+  if (status != 0) assume_all_written();
   if (status == 0 && work.kind == Work::Kind::launch) note_recovery();
   if (status == 0 ? !any_failure
                   : context_is_dead || is_fatal(status) || status == CUDA_ERROR_DEINITIALIZED || is_failure_handled())

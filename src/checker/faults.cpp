@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "checker/conflicts.h"
 #include "checker/failures.h"
 #include "checker/host_memory.h"
 #include "checker/indexing.h"
@@ -24,9 +25,6 @@ using Pointer = LaunchRecord::Pointer;
 // An address this close to an array is taken to have come from it.
 constexpr uint64_t near = 512;
 
-gpu::Failure failure_of(const Record& record) {
-  return static_cast<gpu::Failure>(record.key % (1U << gpu::key_caller_shift));
-}
 bool has_bounds(const Record& record) { return record.bounds.high != gpu::unknown_high; }
 uint64_t address_at(const Record& record, int64_t position) {
   return position + (has_bounds(record) ? record.bounds.low : 0);
@@ -95,6 +93,24 @@ facts::Array variable_of(const Record& record, const plan::Site& site, const Twi
           .name = candidates.size() == 1 ? candidates[0].name : ""};
 }
 
+// Outside global memory, the record has only the start of the variable. A record without an array starts at 0.
+std::optional<facts::Array> tracked_array(const Record& record, const plan::Site& site, const Pointer* argument,
+                                          uint64_t dynamic_bytes) {
+  const auto start = static_cast<uint64_t>(record.bounds.low);
+  if (record.window == gpu::Window::global) {
+    const AllocationRef owner = argument && start != 0 ? argument->allocation : allocations().find(start);
+    std::optional<facts::Array> array = owner ? std::optional(owner->as_fact()) : std::nullopt;
+    if (array) array->free.reset();
+    return array;
+  }
+  if (record.window == gpu::Window::local)
+    return facts::Array{Memory::local_frame, start, 0, 0, 0, site.array ? site.array->name : ""};
+  if (!site.array) return facts::Array{Memory::all_shared, start};
+  return facts::Array{
+      site.array->memory, start, site.array->memory == Memory::dynamic_shared ? dynamic_bytes : site.array->size, 0, 0,
+      site.array->name};
+}
+
 void place_against_bounds(AccessFault& fault, const Record& record, const Pointer* argument) {
   AllocationRef owner = argument && argument->allocation ? argument->allocation : allocations().find(record.bounds.low);
   // Arrays that touch share their bounds.
@@ -129,12 +145,6 @@ void place_by_address(AccessFault& fault) {
   if (fault.array) fault.array->free.reset();
 }
 
-facts::Dim3 coordinates(uint64_t index, const facts::Dim3& size) {
-  if (size[0] == 0) return {};
-  return {static_cast<uint32_t>(index % size[0]), static_cast<uint32_t>(index / size[0] % size[1]),
-          static_cast<uint32_t>(index / size[0] / size[1])};
-}
-
 void fill_in_counts(AccessFault& fault, const Record& record) {
   fault.lowest_address = address_at(record, record.lowest);
   fault.highest_address = address_at(record, record.highest);
@@ -149,9 +159,11 @@ void fill_in_counts(AccessFault& fault, const Record& record) {
 }
 
 // Nothing for an echo of a call that failed.
-std::optional<AccessFault> describe(const Record& record, const Twin& twin, const plan::Site& site) {
+std::optional<AccessFault> describe(const Record& record, const Twin& twin, uint32_t number) {
+  const plan::Site& site = twin.lowered.sites[number];
+  const gpu::Failure failure = failure_of(record);
   AccessFault fault = {
-      .kind = failure_of(record) == gpu::Failure::misaligned ? Kind::misaligned : Kind::out_of_bounds,
+      .kind = failure == gpu::Failure::misaligned ? Kind::misaligned : Kind::out_of_bounds,
       .launch = {.kernel = twin.lowered.kernels[0].name, .definition = twin.lowered.kernels[0].definition},
       .launch_serial = record.launch,
       .lines = site.lines,
@@ -159,7 +171,8 @@ std::optional<AccessFault> describe(const Record& record, const Twin& twin, cons
       .direction = site.direction,
       .width = site.width,
       .loaded_pointer = site.loaded_pointer};
-  if (const uint32_t caller = static_cast<uint32_t>(record.key) >> gpu::key_caller_shift; caller != 0)
+  if (const uint32_t caller = static_cast<uint32_t>(record.key) >> gpu::key_caller_shift;
+      caller != 0 && failure != gpu::Failure::race)
     fault.lines.insert(fault.lines.end(), twin.lowered.sites[caller - 1].lines.begin(),
                        twin.lowered.sites[caller - 1].lines.end());
   const LaunchRef launch = launch_of(record, twin);
@@ -170,7 +183,10 @@ std::optional<AccessFault> describe(const Record& record, const Twin& twin, cons
   if (argument) fault.parameter = argument->parameter;
   fill_in_counts(fault, record);
 
-  if (record.window != gpu::Window::global) {
+  if (failure >= gpu::Failure::race) {
+    if (!describe_conflict(fault, record, twin.lowered, number)) return std::nullopt;
+    fault.array = tracked_array(record, site, argument, fault.launch.shared_bytes);
+  } else if (record.window != gpu::Window::global) {
     fault.array = variable_of(record, site, twin, fault.launch.shared_bytes);
   } else if (has_bounds(record)) {
     place_against_bounds(fault, record, argument);
@@ -193,7 +209,7 @@ void FaultReporter::report(const Record& record, const Twin& twin) {
   const auto [entry, is_new] = known_.try_emplace(record.key);
   Known& known = entry->second;
   if (is_new) {
-    std::optional<AccessFault> fault = describe(record, twin, twin.lowered.sites[site]);
+    std::optional<AccessFault> fault = describe(record, twin, site);
     if (!fault) return;
     if (fault->kind == Kind::invalid_pointer && !allocations().find(fault->lowest_address) &&
         ask_driver_about(fault->lowest_address)) {
@@ -209,6 +225,8 @@ void FaultReporter::report(const Record& record, const Twin& twin) {
   if (known.id == 0) return;
   const facts::Threads before = known.fault.threads;
   fill_in_counts(known.fault, record);
+  // A running kernel may yet find a lower pair of threads, and each run is to name the same.
+  if (known.fault.kind == Kind::data_race) describe_conflict(known.fault, record, twin.lowered, site);
   if (std::exchange(known.all_accesses, record.all_accesses) != record.all_accesses ||
       before.count != known.fault.threads.count || known.fault.ended)
     facts::send({known.id, known.fault});

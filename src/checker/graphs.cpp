@@ -7,6 +7,7 @@
 
 #include "checker/copies.h"
 #include "checker/coverage.h"
+#include "checker/written.h"
 #include "facts/channel.h"
 #include "support/forever.h"
 #include "support/text.h"
@@ -220,6 +221,7 @@ CUresult launch_graph(CUgraphExec executable, CUstream stream, const std::functi
     transfer.is_graph_node = true;
     before_transfer(transfer);
   }
+  if (launches != 0) assume_all_written();
   const CUresult status = call();
   note_constants_changed();
   note_work(status, {Work::Kind::launch, reinterpret_cast<uint64_t>(executable)});

@@ -16,6 +16,9 @@ namespace cuwhy::checker {
 struct Twin;
 struct CheckedKernel;
 
+// A graph's copy reads the original's constants, since nothing can refresh its own.
+enum class Purpose { launch, graph, tracking };
+
 // One module or library.
 class Image {
  public:
@@ -61,8 +64,7 @@ struct Kernel {
   std::vector<gpu::LoweredKernel::Parameter> parameters_by_driver() const;
 
   std::mutex mutex;
-  // By context, and by whether it reads the original's constants.
-  std::map<std::pair<uint64_t, bool>, Result<std::shared_ptr<CheckedKernel>>> checked;
+  std::map<std::pair<uint64_t, Purpose>, Result<std::shared_ptr<CheckedKernel>>> checked;  // by context
 
   std::once_flag first_checked_launch, first_unchecked_launch;
   // Known from the first unchecked launch on, if the driver and the name tell them.

@@ -10,6 +10,7 @@
 #include "checker/launch_limits.h"
 #include "checker/memory.h"
 #include "checker/textures.h"
+#include "checker/tracking.h"
 #include "checker/unchecked.h"
 #include "facts/channel.h"
 #include "support/text.h"
@@ -67,21 +68,32 @@ Result<void> send_checked(const std::shared_ptr<LaunchRecord>& record, Context& 
   }
   if (kernel.twin->is_whole) context.publish_table();
   if (kernel.twin->lowered.may_recurse) context.widen_stack();
-  update_attributes(kernel);
-  if (stream) update_constants(*kernel.twin, *stream);
   log_launch(record, !stream);
 
   std::vector<uint64_t> added = {table.pointer, record->serial};
   added.reserve(added.size() + 2 * record->pointers.size());
-  for (const LaunchRecord::Pointer& pointer : record->pointers) {
+  for (const LaunchRecord::Pointer& pointer : record->pointers)
     added.insert(added.end(), {static_cast<uint64_t>(pointer.bounds.low), static_cast<uint64_t>(pointer.bounds.high)});
-    note_write_through(pointer.allocation.get());
-  }
   std::vector<void*> pointers;
-  pointers.reserve(record->parameters().size() + 1);
+  pointers.reserve(record->parameters().size() + 2);
   for (const auto& parameter : record->parameters()) pointers.push_back(&record->arguments[parameter.offset]);
   pointers.push_back(added.data());
-  const CUresult status = with_room([&] { return send(kernel.function, {pointers.data()}); });
+  const auto send_twin = [&](CheckedKernel& twin) {
+    update_attributes(twin);
+    if (stream) update_constants(*twin.twin, *stream);
+    for (const LaunchRecord::Pointer& pointer : record->pointers) note_write_through(pointer.allocation.get());
+    return send(twin.function, {pointers.data()});
+  };
+  CUresult status = CUDA_ERROR_UNKNOWN;
+  if (std::optional<TrackedLaunch> tracked = track(*record, context, stream)) {
+    pointers.push_back(&tracked->header);
+    status = send_twin(*tracked->kernel);
+    status == CUDA_SUCCESS ? remember(*record, tracked->needs) : assume_outputs_written(*record);
+    if (status != CUDA_SUCCESS && (status = with_room([&] { return send_twin(kernel); })) == CUDA_SUCCESS)
+      note_untracked(*record, "the driver refused to launch the copy that has them");
+  } else {
+    status = with_room([&] { return send_twin(kernel); });
+  }
   if (status != CUDA_SUCCESS)
     return failure("the driver refused its instrumented copy with " + Call().describe(status));
   if (record->serial % launches_between_collections == 0) collect_faults();
@@ -114,13 +126,14 @@ CUresult dispatch(CUfunction function, const Shape& shape, Arguments arguments, 
   if (kernel && !check_arguments(*kernel, shape, arguments)) return CUDA_ERROR_INVALID_VALUE;
   std::string reason = kernel ? why_filtered_out(*kernel) : "";
   if (context && kernel && reason.empty()) {
-    const Result<std::shared_ptr<CheckedKernel>>& checked = checked_version(*kernel, *context, !stream);
+    const Result<std::shared_ptr<CheckedKernel>>& checked =
+        checked_version(*kernel, *context, stream ? Purpose::launch : Purpose::graph);
     const auto record = std::make_shared<LaunchRecord>(
         LaunchRecord{0, kernel, checked.value_or(nullptr), shape, checked ? this_call() : Call()});
     const Result<void> outcome =
         checked ? send_checked(record, *context, arguments, stream, send) : failure(checked.error());
     if (outcome) {
-      note_partly_checked(*kernel, record->checked->twin->lowered.untested);
+      note_gaps(*kernel, record->checked->twin->lowered);
       sent = record;
       return CUDA_SUCCESS;
     }

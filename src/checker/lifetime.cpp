@@ -15,6 +15,8 @@
 #include "checker/leaks.h"
 #include "checker/library_failures.h"
 #include "checker/stalls.h"
+#include "checker/tracking.h"
+#include "checker/written.h"
 #include "facts/channel.h"
 #include "facts/obstacle.h"
 #include "support/forever.h"
@@ -70,6 +72,8 @@ void after_context_ends(CUcontext context) {
   // The runtime ends its context on the way out, before some destructors have had their turn to free.
   if (is_exiting) return;
   forget_memory_of(context);
+  assume_all_written();
+  give_up_shadows();
   note_new_context();
 }
 

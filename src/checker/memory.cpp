@@ -8,6 +8,8 @@
 #include "checker/failures.h"
 #include "checker/leaks.h"
 #include "checker/quarantine.h"
+#include "checker/tracking.h"
+#include "checker/written.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -104,6 +106,7 @@ bool mark_freed(const Allocation& allocation, State state) {
   if (const AllocationRef view =
           allocation.device_address != 0 ? allocations().find(allocation.device_address) : nullptr)
     allocations().free(*view, State::released, this_call());
+  assume_written(&allocation);
   if (allocation.padding != 0) spent_on_gaps -= cost_of_gap(allocation);
   if (allocation.is_users) note_clean_up(allocation.context);
   return true;
@@ -142,8 +145,10 @@ CUresult free_or_hold(Freeing how, uint64_t address, const std::function<CUresul
 }  // namespace
 
 CUresult with_room(const std::function<CUresult()>& call) {
-  const CUresult status = call();
-  return status == CUDA_ERROR_OUT_OF_MEMORY && !any_capture() && empty_quarantine() ? call() : status;
+  CUresult status = call();
+  while (status == CUDA_ERROR_OUT_OF_MEMORY && !any_capture() && (empty_quarantine() || give_up_shadows()))
+    status = call();
+  return status;
 }
 
 CUresult allocate(Allocation wanted, const void* output, const Allocate& make) {
@@ -163,7 +168,7 @@ CUresult allocate(Allocation wanted, const void* output, const Allocate& make) {
   if (wanted.memory == Memory::virtual_mapping) {
     allocations().map(std::move(wanted));
   } else {
-    (wanted.memory == Memory::array ? arrays() : allocations()).add(std::move(wanted));
+    note_unwritten(*(wanted.memory == Memory::array ? arrays() : allocations()).add(std::move(wanted)));
   }
   return status;
 }

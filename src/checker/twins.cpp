@@ -110,7 +110,11 @@ bool connect_variables(const std::shared_ptr<Twin>& twin, const Image& image, Co
   link[gpu::link_state] = state;
   link[gpu::link_first_site] = twin->first_site = context.add(twin);
   link[gpu::link_current_table] = context.current_table_pointer();
-  for (const std::string& name : lowered.linked_variables) link.push_back(original(name).address);
+  for (const std::string& name : lowered.linked_variables) {
+    const auto [address, size] = original(name);
+    link.push_back(address);
+    twin->variables.push_back({static_cast<int64_t>(address), static_cast<int64_t>(address + size)});
+  }
   for (const std::string& name : lowered.copied_constants)
     twin->constants.push_back({original(name).address, own(name).address, own(name).size});
   for (const std::string& name : lowered.own_variables)
@@ -132,6 +136,8 @@ Result<std::shared_ptr<Twin>> build(Image& image, Context& context, gpu::Request
   int driver_version = 0;
   DRIVER(cuDriverGetVersion)(&driver_version);
   request.newest_version = target::driver_for_cuda(driver_version).ptx;
+  request.tests_meetings = checks().sync;
+  request.finds_usage = checks().races || checks().init || checks().streams;
   Result<gpu::Lowered> lowered = lowered_for(image, request);
   if (!lowered) return failure(lowered.error());
   const Result<CUmodule> module = load(std::exchange(lowered->ptx, {}));
@@ -168,8 +174,19 @@ bool is_rewritten_whole(Image& image) {
   return *image.uses_function_addresses;
 }
 
-Result<std::shared_ptr<CheckedKernel>> make_checked(const Kernel& kernel, Context& context, bool for_graph) {
-  if (!checks().memory) return failure("the memory check is off");
+gpu::Request request_for(const Kernel& kernel, CUfunction original, const Context& context, Purpose purpose) {
+  // A block of any size can have this many. Blocks that wait for each other must all fit on the GPU, though.
+  constexpr uint32_t for_tracking = 64;
+  const bool tracks = purpose == Purpose::tracking;
+  const bool may_take_more =
+      tracks && !(*kernel.checked.at({context.id, Purpose::launch}))->twin->lowered.usage.waits_for_others;
+  return {.kernels = {{kernel.name, std::max(register_limit(original), may_take_more ? for_tracking : 0)}},
+          .constants_by_address = purpose == Purpose::graph,
+          .tracks = tracks};
+}
+
+Result<std::shared_ptr<CheckedKernel>> make_checked(const Kernel& kernel, Context& context, Purpose purpose) {
+  if (!checks().instruments()) return failure("no check of kernels is on");
   if (!kernel.image) return failure("cuwhy did not see it loaded");
   Image& image = *kernel.image;
   const std::lock_guard lock(image.mutex);
@@ -182,9 +199,8 @@ Result<std::shared_ptr<CheckedKernel>> make_checked(const Kernel& kernel, Contex
   note_function_of_kernel(checked->original, checked->original_kernel);
   checked->most_threads = function_attribute(checked->original, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   const Result<std::shared_ptr<Twin>> twin =
-      is_rewritten_whole(image)
-          ? whole_twin(image, context)
-          : build(image, context, {{{kernel.name, register_limit(checked->original)}}, for_graph});
+      is_rewritten_whole(image) ? whole_twin(image, context)
+                                : build(image, context, request_for(kernel, checked->original, context, purpose));
   if (!twin) return failure(twin.error());
   checked->twin = *twin;
   const auto layout = std::ranges::find(checked->twin->lowered.kernels, kernel.name, &gpu::LoweredKernel::name);
@@ -200,17 +216,17 @@ Result<std::shared_ptr<CheckedKernel>> make_checked(const Kernel& kernel, Contex
 
 }  // namespace
 
-const Result<std::shared_ptr<CheckedKernel>>& checked_version(Kernel& kernel, Context& context, bool for_graph) {
+const Result<std::shared_ptr<CheckedKernel>>& checked_version(Kernel& kernel, Context& context, Purpose purpose) {
   const std::lock_guard lock(kernel.mutex);
-  const auto version = [&](bool reads_original_constants) -> const auto& {
-    const std::pair key(context.id, reads_original_constants);
+  const auto version = [&](Purpose wanted) -> const auto& {
+    const std::pair key(context.id, wanted);
     const auto found = kernel.checked.find(key);
-    return found != kernel.checked.end()
-               ? found->second
-               : kernel.checked[key] = make_checked(kernel, context, reads_original_constants);
+    return found != kernel.checked.end() ? found->second : kernel.checked[key] = make_checked(kernel, context, wanted);
   };
-  const auto& usual = version(false);
-  return for_graph && usual && !(*usual)->twin->constants.empty() ? version(true) : usual;
+  const auto& usual = version(Purpose::launch);
+  const bool serves =
+      purpose == Purpose::launch || !usual || (purpose == Purpose::graph && (*usual)->twin->constants.empty());
+  return serves ? usual : version(purpose);
 }
 
 std::string why_filtered_out(const Kernel& kernel) {
@@ -233,7 +249,7 @@ std::shared_ptr<CheckedKernel> checked_kernel_with(CUfunction function) {
 void prepare_variables(Image& image) {
   const std::shared_ptr<Context> context = this_context();
   const std::lock_guard lock(image.mutex);
-  if (!context || !checks().memory || !image.parsed()) return;
+  if (!context || !checks().instruments() || !image.parsed()) return;
   const OwnWork work(context->handle);
   adopt_variables(image, *image.parsed(), *context);
   if (is_rewritten_whole(image)) whole_twin(image, *context);

@@ -1,6 +1,8 @@
 // Instrumented copies of kernels, loaded beside the originals and tied to their variables.
 #pragma once
 
+#include <unordered_set>
+
 #include "checker/allocations.h"
 #include "checker/context.h"
 #include "checker/images.h"
@@ -17,6 +19,7 @@ struct Twin {
   uint64_t first_site = 0;
   bool is_whole = false;
   std::vector<Constant> constants;
+  std::vector<gpu::Bounds> variables;  // the original's that it uses
 
   std::mutex mutex;
   uint64_t constants_version = 0;
@@ -34,11 +37,13 @@ struct CheckedKernel {
   uint32_t most_threads = 0;  // of the original: a launch that fails bare must fail checked
   std::atomic<uint64_t> attributes_version = 0;
   std::shared_ptr<EffectsCache> effects;  // under the lock of coverage.cpp
+
+  std::mutex mutex;
+  std::unordered_set<uint64_t> tracked_launches;  // see shadow_needs.h
 };
 
-// Builds it on first use. A graph's copy reads the original's constants, since nothing can refresh its own. A failure
-// says why the kernel cannot be checked.
-const Result<std::shared_ptr<CheckedKernel>>& checked_version(Kernel& kernel, Context& context, bool for_graph);
+// Builds it on first use. A failure says why the kernel cannot be checked.
+const Result<std::shared_ptr<CheckedKernel>>& checked_version(Kernel& kernel, Context& context, Purpose purpose);
 
 // Null unless this is the function of a twin.
 std::shared_ptr<CheckedKernel> checked_kernel_with(CUfunction function);

@@ -3,12 +3,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "checker/failures.h"
 #include "checker/host_memory.h"
 #include "checker/memory.h"
 #include "checker/texture_faults.h"
+#include "checker/written.h"
 #include "facts/channel.h"
+#include "support/forever.h"
 #include "support/text.h"
 
 namespace cuwhy::checker {
@@ -72,6 +75,7 @@ bool blame_arguments(std::span<const LaunchRef> suspects, int status) {
 }  // namespace
 
 void prepare_unchecked(Kernel& kernel, const std::string& reason) {
+  assume_all_written();
   std::call_once(kernel.first_unchecked_launch, [&] {
     facts::send({facts::new_id(), facts::UncheckedKernel{kernel.name, reason}});
     kernel.parameters = kernel.parameters_by_driver();
@@ -81,13 +85,24 @@ void prepare_unchecked(Kernel& kernel, const std::string& reason) {
   });
 }
 
-void note_partly_checked(Kernel& kernel, const std::vector<std::string>& untested) {
-  if (untested.empty()) return;
+void note_partly_checked(const Kernel& kernel, const std::string& reason) {
+  struct Told {
+    std::mutex mutex;
+    std::set<std::pair<const std::string*, std::string>> gaps;
+  };
+  Told& told = forever<Told>();
+  const std::lock_guard lock(told.mutex);
+  if (told.gaps.emplace(&kernel.name, reason).second)
+    facts::send({facts::new_id(), facts::UncheckedKernel{kernel.name, reason, true}});
+}
+
+void note_gaps(Kernel& kernel, const gpu::Lowered& twin) {
   std::call_once(kernel.first_checked_launch, [&] {
-    facts::send(
-        {facts::new_id(),
-         facts::UncheckedKernel{
-             kernel.name, fmt::format("the addresses of `{}` are not tested", fmt::join(untested, "`, `")), true}});
+    if (!twin.untested.empty())
+      note_partly_checked(kernel,
+                          fmt::format("the addresses of `{}` are not tested", fmt::join(twin.untested, "`, `")));
+    if (!twin.meeting_obstacle.empty())
+      note_partly_checked(kernel, "no check of barriers or masks, since " + twin.meeting_obstacle);
   });
 }
 

@@ -7,7 +7,8 @@ namespace cuwhy::checker {
 
 // Learns the kernel's parameters, and says once why it is unchecked.
 void prepare_unchecked(Kernel& kernel, const std::string& reason);
-void note_partly_checked(Kernel& kernel, const std::vector<std::string>& untested);
+void note_partly_checked(const Kernel& kernel, const std::string& reason);
+void note_gaps(Kernel& kernel, const gpu::Lowered& twin);
 
 // An argument that is declared a pointer must not point to freed memory, which the quarantine keeps from faulting.
 void check_typed_arguments(const LaunchRecord& launch);

@@ -16,7 +16,7 @@ CUWHY_FIELDS(Counterpart, lines, branch, direction, distance, manner, own_manner
              address, mask, missing_lanes, has_fences)
 CUWHY_FIELDS(AccessFault, kind, launch, launch_serial, lines, function, direction, width, parameter, loaded_pointer,
              array, victim, host_region, lowest_address, highest_address, accesses, later_accesses, threads, indexing,
-             ended, counterpart, only_staged, as_address)
+             ended, counterpart, only_staged, only_copied, as_address)
 CUWHY_FIELDS(LocalBuffer, frame, offset, bytes, leaves_frame)
 CUWHY_FIELDS(CallFault, kind, message, help, call, notes, array, launch, parameter, consequence, inner, count,
              only_after_crash, users_only, earlier, local)

@@ -161,6 +161,7 @@ struct AccessFault {
   bool ended = false;     // the kernel faulted without end and was stopped
   std::optional<Counterpart> counterpart;
   bool only_staged = false;  // an unset value went into shared or local memory, which is no fault until it is used
+  bool only_copied = false;  // it was stored as it was loaded
   bool as_address = false;   // an unset value was used as one
 };
 

@@ -36,7 +36,20 @@ struct LaunchHeader {
 // The words of the module's `cuwhy_link`. The addresses of the original module's variables follow.
 enum Link : uint32_t { link_state, link_first_site, link_current_table, link_variables };
 
-enum class Failure : uint32_t { outside_bounds = 1, unknown_address, misaligned };
+enum class Failure : uint32_t {
+  outside_bounds = 1,
+  unknown_address,
+  misaligned,
+  race,  // its caller is the other access
+  unset_read,
+  unset_value,
+  unset_address,
+  staged_read,  // the taint went into shared or local memory
+  staged_value,
+  barriers_differ,  // its `what` is the codes that were heard
+  not_in_mask,
+  lanes_absent,
+};
 enum class Window : uint32_t { global, shared, local, constant };
 
 // What the exact test of one access is asked, in the caller's local memory. The caller only copies values that it has
@@ -55,7 +68,7 @@ struct Query {
 constexpr uint8_t query_of_variable = 1, query_doubtful = 2, query_whole_word = 4;
 
 // A record's key: the site in the context, the caller's site in the module plus one, and the Failure.
-constexpr uint32_t key_site_shift = 32, key_caller_shift = 2;
+constexpr uint32_t key_site_shift = 32, key_caller_shift = 4;
 
 // The failures of one kind at one site. All but `all_accesses` describe the first launch that had any.
 struct Record {
@@ -74,6 +87,11 @@ struct Record {
   long long streak_began, last_time;
   unsigned long long accesses_before_streak;
   uint32_t streak_launch, ended;
+
+  // One of the failures in full, for those that involve other threads: the one with the lowest `rank`.
+  unsigned long long rank, other, own_thread;
+  long long position;
+  uint32_t what, unused;
 };
 
 constexpr uint32_t most_records = 1024;

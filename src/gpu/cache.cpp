@@ -16,6 +16,11 @@ CUWHY_FIELDS(NamedArray, memory, name, size)
 CUWHY_FIELDS(Site, lines, function, direction, width, loaded_pointer, array, parameter, parameter_offset)
 void to_json(nlohmann::json& out, const Formulas& formulas) { out = to_text(formulas); }
 void from_json(const nlohmann::json& in, Formulas& formulas) { formulas = formulas_from_text(in.get<std::string>()); }
+CUWHY_FIELDS(Suspect, site, code, branch)
+CUWHY_FIELDS(Use, reads, writes, is_plain, varies, is_blind, granule)
+CUWHY_FIELDS(Usage::Bytes, parameter, offset, size)
+CUWHY_FIELDS(Usage, pointers, variables, anywhere, shared, own, deciding, blocks_are_alike, has_releases,
+             waits_for_others, obstacle)
 
 }  // namespace cuwhy::plan
 
@@ -27,8 +32,8 @@ CUWHY_FIELDS(LoweredKernel::Parameter, offset, size)
 CUWHY_FIELDS(LoweredKernel::Pointer, parameter, offset, alignment)
 CUWHY_FIELDS(LoweredKernel, name, definition, parameters, header_offset, pointers, formulas)
 CUWHY_FIELDS(Lowered::Slot, variable, offset)
-CUWHY_FIELDS(Lowered, kernels, sites, arrays, untested, may_recurse, looks_up, linked_variables, copied_constants,
-             own_variables, function_slots)
+CUWHY_FIELDS(Lowered, kernels, sites, arrays, untested, suspects, meeting_obstacle, usage, may_recurse, looks_up,
+             linked_variables, copied_constants, own_variables, function_slots)
 
 constexpr size_t digest_length = 32;
 
@@ -38,8 +43,9 @@ std::string digest(std::string_view bytes) {
 }
 
 std::string Cache::path_of(const std::string& ptx_digest, const Request& request) const {
-  std::string key = fmt::format("{} {} {} {} {}", build_, ptx_digest, request.constants_by_address,
-                                request.standard_calls, request.newest_version);
+  std::string key =
+      fmt::format("{} {} {} {} {} {} {} {}", build_, ptx_digest, request.constants_by_address, request.standard_calls,
+                  request.newest_version, request.tests_meetings, request.finds_usage, request.tracks);
   for (const Request::Kernel& kernel : request.kernels)
     key += fmt::format(" {} {}", kernel.name, kernel.most_registers);
   return folder_ + "/" + digest(key);

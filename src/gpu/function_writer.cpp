@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "gpu/abi.h"
-#include "gpu/test_writer.h"
+#include "gpu/meeting_writer.h"
+#include "gpu/tracking_writer.h"
 #include "ptx/printer.h"
 
 namespace cuwhy::gpu {
@@ -24,22 +25,27 @@ ptx::Variable with_room_for_bounds(ptx::Variable result) {
 
 class FunctionWriter {
  public:
-  FunctionWriter(const ptx::Module& module, const Linking& linking, const plan::Plan& all,
-                 const plan::FunctionPlan& plan, KernelLimits limits)
+  FunctionWriter(const ptx::Module& module, const Linking& linking, const Plans& plans, const plan::FunctionPlan& plan,
+                 KernelLimits limits)
       : module_(module),
-        all_(all),
+        all_(plans.bounds),
         plan_(plan),
         function_(plan.function),
         limits_(limits),
         out_(module, linking, function_),
         bounds_(out_, linking, plan, limits.takes_bounds),
-        tests_(out_, bounds_, linking, plan) {}
+        tests_(out_, bounds_, linking, plan),
+        meetings_(out_, bounds_, plans.meetings, function_) {
+    if (plans.tracking) tracking_.emplace(out_, bounds_, tests_, function_, plans.tracking->functions.at(&function_));
+  }
 
   FunctionText write() {
     find_bounded_results();
     tests_.enter();
     bounds_.enter();
-    auto region = plan_.regions.begin();
+    if (tracking_) tracking_->enter();
+    // Tracking calls a routine at each access, so grouped tests would gain nothing.
+    auto region = tracking_ ? plan_.regions.end() : plan_.regions.begin();
     for (StatementIndex at = 0; at < function_.body.size();) {
       if (region != plan_.regions.end() && region->span.begin == at) {
         at = write_region(*region++);
@@ -72,7 +78,9 @@ class FunctionWriter {
   std::string signature(bool is_definition) const {
     std::string text = function_.is_kernel ? ".visible .entry " : ".func ";
     if (!function_.results.empty()) text += parameter_list(function_.results, plan_.returns_bounds, {}) + " ";
-    text += std::string(function_.name) + parameter_list(function_.parameters, false, bounds_.added_parameters());
+    std::vector<std::string> added = bounds_.added_parameters();
+    if (tracking_) std::ranges::move(tracking_->added_parameters(), std::back_inserter(added));
+    text += std::string(function_.name) + parameter_list(function_.parameters, false, added);
     for (const ptx::Directive& directive : function_.directives) {
       if (directive.name == ".pragma" && !is_definition) continue;
       if (limits_.most_registers != 0 && (directive.name == ".maxnreg" || directive.name == ".minnctapersm")) continue;
@@ -117,6 +125,7 @@ class FunctionWriter {
         const BoundsValues bounds = bounds_.of(source);
         added.insert(added.end(), {{Type::b64, bounds.low}, {Type::b64, bounds.high}});
       }
+      if (tracking_) std::ranges::move(tracking_->added_arguments(), std::back_inserter(added));
       std::ranges::move(out_.pass(added), std::back_inserter(arguments));
     }
     const bool stands_in = plan::is_malloc(module_.functions[call.callee]) && !parts.results.empty() &&
@@ -147,23 +156,33 @@ class FunctionWriter {
     if (!written.empty() && needs_old_value) out_.zero(instruction.operands[0], "@!" + allowed);
   }
 
+  // Empty where the statement needs no test of its own.
+  Value test_statement(StatementIndex at, bool exact) {
+    const auto [first, end] = accesses_in(plan_.accesses, {at, at + 1});
+    if (first == end) return "";
+    if (plan_.accesses[first].warp_lanes != 0) return tests_.for_warp(plan_.accesses[first]);
+    return !exact ? "" : tracking_ ? tests_.alone(at) : tests_.exact(at);
+  }
+
   void write_step(plan::Step step, bool exact) {
+    const StatementIndex at = step.statement;
     if (step.is_lookup) {
-      bounds_.look_up(step.statement);
+      bounds_.look_up(at);
       return;
     }
-    write_place(step.statement);
-    const auto [first, end] = accesses_in(plan_.accesses, {step.statement, step.statement + 1});
-    if (first != end && plan_.accesses[first].warp_lanes != 0) {
-      write_suppressible(instruction_at(step.statement), tests_.for_warp(plan_.accesses[first]));
-    } else if (first != end && exact) {
-      write_suppressible(instruction_at(step.statement), tests_.exact(step.statement));
-    } else if (const auto call = plan_.calls.find(step.statement); call != plan_.calls.end()) {
-      write_call(step.statement, call->second);
-    } else {
-      out_.instruction(instruction_at(step.statement));
+    write_place(at);
+    const Value allowed = test_statement(at, exact);
+    const Instruction* instruction = meetings_.prepare(at);
+    if (tracking_ && instruction) tracking_->before(at, *instruction, allowed);
+    if (!allowed.empty()) {
+      write_suppressible(instruction_at(at), allowed);
+    } else if (const auto call = plan_.calls.find(at); call != plan_.calls.end()) {
+      write_call(at, call->second);
+    } else if (instruction) {
+      out_.instruction(*instruction);
     }
-    bounds_.derive(step.statement);
+    if (tracking_) tracking_->after(at, instruction ? *instruction : instruction_at(at));
+    bounds_.derive(at);
   }
 
   void write_statement(StatementIndex at) {
@@ -225,15 +244,17 @@ class FunctionWriter {
   Writer out_;
   BoundsWriter bounds_;
   TestWriter tests_;
+  MeetingWriter meetings_;
+  std::optional<TrackingWriter> tracking_;
   std::set<uint32_t> bounded_results_;  // variables
   const ptx::SourcePoint* last_point_ = nullptr;
 };
 
 }  // namespace
 
-FunctionText write_function(const ptx::Module& module, const Linking& linking, const plan::Plan& plan,
+FunctionText write_function(const ptx::Module& module, const Linking& linking, const Plans& plans,
                             const plan::FunctionPlan& function, KernelLimits limits) {
-  return FunctionWriter(module, linking, plan, function, limits).write();
+  return FunctionWriter(module, linking, plans, function, limits).write();
 }
 
 }  // namespace cuwhy::gpu

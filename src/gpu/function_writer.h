@@ -1,6 +1,8 @@
 #pragma once
 
 #include "gpu/writer.h"
+#include "plan/meetings.h"
+#include "plan/tracking.h"
 
 namespace cuwhy::gpu {
 
@@ -13,8 +15,14 @@ struct FunctionText {
   std::string declaration, definition;
 };
 
+struct Plans {
+  const plan::Plan& bounds;
+  plan::Meetings meetings;
+  std::optional<plan::Tracking> tracking;  // only for the twin that tracks
+};
+
 // One function with its tests. `limits` matter only for a kernel.
-FunctionText write_function(const ptx::Module& module, const Linking& linking, const plan::Plan& plan,
+FunctionText write_function(const ptx::Module& module, const Linking& linking, const Plans& plans,
                             const plan::FunctionPlan& function, KernelLimits limits);
 
 }  // namespace cuwhy::gpu

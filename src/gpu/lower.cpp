@@ -5,8 +5,8 @@
 
 #include "gpu/abi.h"
 #include "gpu/function_writer.h"
-#include "gpu/routines_text.h"
-#include "ptx/parser.h"
+#include "gpu/routines.h"
+#include "gpu/watch.h"
 #include "ptx/printer.h"
 
 namespace cuwhy::gpu {
@@ -21,8 +21,16 @@ uint32_t rounded_up(uint32_t offset, uint32_t alignment) { return (offset + alig
 
 class ModuleWriter {
  public:
-  ModuleWriter(const ptx::Module& module, const Request& request, const plan::Plan& plan)
-      : module_(module), request_(request), plan_(plan) {}
+  ModuleWriter(const ptx::Module& module, const Request& request, plan::Plan& plan)
+      : module_(module), request_(request), plan_(plan), plans_{plan} {
+    if (request.tests_meetings) plans_.meetings = plan::find_meetings(plan, target_sm());
+    lowered_.suspects = plans_.meetings.suspects;
+    lowered_.meeting_obstacle = plans_.meetings.obstacle;
+    if (!request.finds_usage && !request.tracks) return;
+    plan::Tracking tracking = plan::plan_tracking(plan);
+    lowered_.usage = tracking.usage;
+    if (request.tracks && tracking.usage.obstacle.empty()) plans_.tracking = std::move(tracking);
+  }
 
   Lowered write(const std::function<bool(const std::string&)>& can_share) {
     linking_.constants_by_address = request_.constants_by_address || any_instruction(takes_generic_constant_address);
@@ -32,11 +40,10 @@ class ModuleWriter {
       const auto function = plan_.functions.find(index);
       if (function == plan_.functions.end()) {
         ptx::Printer{declarations}.declaration(module_.functions[index]);
-        uses_malloc_ |= plan::is_malloc(module_.functions[index]);
         continue;
       }
       const bool is_kernel = function->second.function.is_kernel;
-      const FunctionText text = write_function(module_, linking_, plan_, function->second,
+      const FunctionText text = write_function(module_, linking_, plans_, function->second,
                                                is_kernel ? describe_kernel(function->second) : KernelLimits{});
       if (!is_kernel) declarations += text.declaration;
       definitions += text.definition;
@@ -45,7 +52,7 @@ class ModuleWriter {
     write_header();
     lowered_.ptx += declarations;
     write_variables();
-    write_routines();
+    write_routines(definitions);
     lowered_.ptx += definitions;
     lowered_.sites = plan_.sites.all();
     lowered_.may_recurse = plan_.may_recurse;
@@ -141,7 +148,8 @@ class ModuleWriter {
       end = kernel.parameters.back().offset + kernel.parameters.back().size;
     }
     kernel.header_offset = rounded_up(end, alignof(LaunchHeader));
-    const size_t needed = kernel.header_offset + sizeof(LaunchHeader) + plan.bounded_parameters.size() * sizeof(Bounds);
+    const size_t needed = kernel.header_offset + sizeof(LaunchHeader) + sizeof(WatchHeader) +
+                          plan.bounded_parameters.size() * sizeof(Bounds);
     const KernelLimits limits = {
         std::ranges::find(request_.kernels, kernel.name, &Request::Kernel::name)->most_registers,
         needed <= most_parameter_bytes};
@@ -163,8 +171,6 @@ class ModuleWriter {
   }
 
   void write_header() {
-    // The routines need this much. A newer version or target still accepts what the older one did.
-    constexpr uint32_t oldest_version = 42, oldest_sm = 50;
     ptx::Module header = {.version = std::clamp(module_.version, oldest_version, request_.newest_version),
                           .targets = module_.targets,
                           .address_size = 64};
@@ -190,7 +196,7 @@ class ModuleWriter {
                     link_variables + lowered_.linked_variables.size());
   }
 
-  void write_routines() {
+  void write_routines(std::string_view definitions) {
     std::string windows;
     if (module_.version >= 77 && target_sm() >= 70) windows += "isspacep.param p, a; @p mov.b32 r, 1;\n";
     if (module_.version >= 78 && target_sm() >= 90) windows += "isspacep.shared::cluster p, a; @p mov.b32 r, 1;\n";
@@ -205,23 +211,15 @@ class ModuleWriter {
         ".reg .b64 a;\n"
         "ld.param.b64 a, [address]; mov.b32 r, 0;\n{}st.param.b32 [result], r; ret;\n}}\n",
         windows);
-    static const ptx::Module* const routines = new ptx::Module(ptx::parse(routines_text()).value());
-    for (ptx::Function routine : routines->functions) {
-      routine.linkage = ptx::Linkage::internal;
-      if (routine.has_body && (uses_malloc_ || routine.name != "cuwhy_malloc"))
-        ptx::Printer{lowered_.ptx}.function(routine);
-    }
-    // Taking their addresses is what binds them to the convention.
-    if (request_.standard_calls)
-      lowered_.ptx += ".visible .global .u64 cuwhy_routines[2] = {cuwhy_admit, cuwhy_find};\n";
+    lowered_.ptx += routines_for(definitions, request_.standard_calls);
   }
 
   const ptx::Module& module_;
   const Request& request_;
   const plan::Plan& plan_;
+  Plans plans_;
   Linking linking_;
   std::set<uint32_t> declared_;
-  bool uses_malloc_ = false;
   Lowered lowered_;
 };
 

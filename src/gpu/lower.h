@@ -5,6 +5,7 @@
 
 #include "plan/formulas.h"
 #include "plan/sites.h"
+#include "plan/usage.h"
 #include "support/result.h"
 
 namespace cuwhy::gpu {
@@ -26,6 +27,10 @@ struct Request {
   // ptxas shares registers out between a kernel and the routines, and in a few kernels, such as CUB's radix sort, then
   // runs out of predicates. This makes the routines save what they use, as any function must.
   bool standard_calls = false;
+
+  bool tests_meetings = false;
+  // A kernel has two twins. The one that tracks also keeps shadows; the other can tell which launches need that.
+  bool finds_usage = false, tracks = false;
 };
 
 struct LoweredKernel {
@@ -54,6 +59,9 @@ struct Lowered {
   std::vector<plan::Site> sites;
   std::vector<plan::NamedArray> arrays;
   std::vector<std::string> untested;  // instructions whose accesses have no test
+  std::vector<plan::Suspect> suspects;
+  std::string meeting_obstacle;  // why its barriers and masks have no test, though they need one
+  plan::Usage usage;
   bool may_recurse = false;
   bool looks_up = false;  // it needs the table even if all its pointer arguments have bounds
 

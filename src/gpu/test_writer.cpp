@@ -80,10 +80,8 @@ void TestWriter::require_aligned(Value& all, const Test& test, const Value& base
           fmt::to_string(-test.aligned_offset & (test.alignment - 1)));
 }
 
-// Empty if the access is always made.
 Value TestWriter::takes_part(const CheckedAccess& access) {
-  Value active;
-  if (const Operand* guard = instruction_at(access.statement).guard) active = out_.holds(*guard);
+  Value active = out_.guard_of(instruction_at(access.statement));
   if (access.skip_if) {
     const Value reads = out_.holds(*access.skip_if, false);
     active = active.empty() ? reads : out_.compute(Type::pred, "and.pred", active, reads);
@@ -164,23 +162,33 @@ Value TestWriter::admit(const CheckedAccess& access) {
 Value TestWriter::exact(plan::StatementIndex statement) {
   const Value admitted = out_.compute(Type::b32, "mov.b32", 1);
   for (auto [index, end] = accesses_in(plan_.accesses, {statement, statement + 1}); index < end; index++) {
-    const Value active = takes_part(plan_.accesses[index]);
-    const std::string done = out_.new_label();
-    if (!active.empty()) out_.line("@!{} bra {};", active, done);
-    out_.line("and.b32 {0}, {0}, {1};", admitted, admit(plan_.accesses[index]));
-    if (!active.empty()) out_.line("{}:", done);
+    const CheckedAccess& access = plan_.accesses[index];
+    out_.only_if(takes_part(access), [&] { out_.line("and.b32 {0}, {0}, {1};", admitted, admit(access)); });
   }
   return out_.compute(Type::pred, "setp.ne.u32", admitted, 0);
 }
 
+Test TestWriter::test_of(uint32_t index) const {
+  const CheckedAccess& access = plan_.accesses[index];
+  return {index, access.offset, access.offset + access.width, access.aligned ? 1 : access.alignment, access.offset};
+}
+
+Value TestWriter::alone(plan::StatementIndex statement) {
+  std::vector<Test> tests;
+  for (auto [index, end] = accesses_in(plan_.accesses, {statement, statement + 1}); index < end; index++)
+    tests.push_back(test_of(index));
+  const Value passes = fast(tests);
+  out_.only_if(out_.compute(Type::pred, "not.pred", passes),
+               [&] { out_.line("mov.pred {}, {};", passes, exact(statement)); });
+  return passes;
+}
+
 // The lanes must execute such an instruction together or not at all, so there is no second copy of it, and they vote.
 Value TestWriter::for_warp(const CheckedAccess& access) {
-  const auto index = static_cast<uint32_t>(&access - plan_.accesses.data());
-  const Test test = {index, access.offset, access.offset + access.width, access.aligned ? 1 : access.alignment,
-                     access.offset};
+  const Test test = test_of(&access - plan_.accesses.data());
   Value passes = fast({&test, 1});
   if (access.stride) {
-    const Value end = out_.compute(Type::b64, "add.s64", generic(access, base_of(access), access.offset),
+    const Value end = out_.compute(Type::b64, "add.s64", address_of(access),
                                    out_.compute(Type::b64, "cvt.u64.u32", width_of(access)));
     require(passes, "le", "s64", end, bounds_.of(access.source).high);
   }

@@ -16,7 +16,12 @@ class TestWriter {
   Value fast(std::span<const plan::Test> tests);
   Value hoisted(const plan::Loop& loop);
   Value exact(plan::StatementIndex statement);
+  Value alone(plan::StatementIndex statement);  // the fast tests, then the exact ones if need be
   Value for_warp(const plan::CheckedAccess& access);
+
+  // Empty if the access is always made.
+  Value takes_part(const plan::CheckedAccess& access);
+  Value address_of(const plan::Access& access) { return generic(access, base_of(access), access.offset); }
 
  private:
   // What one trip of a loop computes.
@@ -34,12 +39,12 @@ class TestWriter {
     return space_of(access) != ptx::Space::generic && space_of(access) != ptx::Space::global;
   }
 
+  plan::Test test_of(uint32_t access) const;
   Value base_of(const plan::Access& access);
   Value generic(const plan::Access& access, const Value& base, int64_t offset);
   void require(Value& all, std::string_view comparison, std::string_view type, const Value& left, const Value& right);
   void require_inside(Value& all, const plan::Test& test, plan::Source source, const Value& base);
   void require_aligned(Value& all, const plan::Test& test, const Value& base);
-  Value takes_part(const plan::CheckedAccess& access);
   Value width_of(const plan::Access& access);
   Value admit(const plan::CheckedAccess& access);
 

@@ -170,7 +170,8 @@ std::vector<std::string> Writer::pass(std::span<const Argument> arguments) {
 std::vector<Value> Writer::call(std::string_view routine, const std::vector<Argument>& arguments, uint32_t words) {
   line("{{");
   const std::vector<std::string> parameters = pass(arguments);
-  words == 0 ? line(".param .b32 cuwhy_result;") : line(".param .align 8 .b8 cuwhy_result[{}];", 8 * words);
+  words <= 1 ? line(".param .b{} cuwhy_result;", 32 << words)
+             : line(".param .align 8 .b8 cuwhy_result[{}];", 8 * words);
   line("call (cuwhy_result), {}, ({});", routine, fmt::join(parameters, ", "));
   std::vector<Value> results;
   if (words == 0) results.push_back(compute(Type::b32, "ld.param.b32", "[cuwhy_result]"));

@@ -58,6 +58,16 @@ class Writer {
   Value narrow(const ptx::Operand& operand);  // its low 32 bits
   Value holds(const ptx::Operand& predicate, bool wanted = true);
   std::string guard_prefix(const ptx::Instruction& instruction);  // "@p " or ""
+  Value guard_of(const ptx::Instruction& instruction) { return instruction.guard ? holds(*instruction.guard) : ""; }
+
+  // What `write` writes is skipped unless the predicate holds, or is empty.
+  template <class Write>
+  void only_if(const Value& predicate, Write write) {
+    const std::string done = new_label();
+    if (!predicate.empty()) line("@!{} bra {};", predicate, done);
+    write();
+    if (!predicate.empty()) line("{}:", done);
+  }
 
   std::string name_of(const ptx::Operand& operand) const;
   std::string label_name(uint32_t label) const;

@@ -4,6 +4,7 @@
 #include "checker/quarantine.h"
 #include "checker/texture_faults.h"
 #include "checker/transfers.h"
+#include "checker/written.h"
 #include "layer/hook.h"
 
 namespace cuwhy::layer {
@@ -82,6 +83,12 @@ constexpr auto import = [](auto real, CUdeviceptr* output, auto... rest) {
   return status;
 };
 
+// The address is the last argument.
+constexpr auto export_to_others = [](auto real, auto... args) {
+  checker::assume_written(checker::allocations().find(last_of(args...)).get());
+  return real(args...);
+};
+
 // What the program learns of free memory must not include what we hold back.
 constexpr auto with_empty_quarantine = [](auto real, auto... args) {
   if (!checker::any_capture()) checker::empty_quarantine();
@@ -121,6 +128,15 @@ HOOK(cuMemUnmap, [](auto real, CUdeviceptr address, size_t size) {
   const CUresult status = real(address, size);
   if (status == CUDA_SUCCESS) checker::allocations().unmap(address, size, checker::this_call());
   return status;
+})
+
+HOOK(cuIpcGetMemHandle, export_to_others)
+HOOK(cuMemPoolExportPointer, export_to_others)
+// MPI and GPUDirect set this attribute before a network card or a disk writes the memory.
+HOOK(cuPointerSetAttribute, export_to_others)
+HOOK(cuMemGetHandleForAddressRange, [](auto real, void* handle, CUdeviceptr address, auto... rest) {
+  checker::assume_written(checker::allocations().find(address).get());
+  return real(handle, address, rest...);
 })
 
 HOOK(cuIpcOpenMemHandle_v2, import)

@@ -1,6 +1,26 @@
 cuwhy_library(plan
-  SOURCES access.cpp alignment.cpp code.cpp derivations.cpp frames.cpp loops.cpp origins.cpp plan.cpp reach.cpp schedule.cpp
-          sites.cpp texture_uses.cpp
-          flow_graph.cpp footprint.cpp formula_graph.cpp formula_text.cpp formulas.cpp integer_forms.cpp linear.cpp
-          shortfall.cpp
+  SOURCES
+    access.cpp
+    alignment.cpp
+    code.cpp
+    dependence.cpp
+    derivations.cpp
+    flow_graph.cpp
+    footprint.cpp
+    formula_graph.cpp
+    formula_text.cpp
+    formulas.cpp
+    frames.cpp
+    integer_forms.cpp
+    linear.cpp
+    loops.cpp
+    meetings.cpp
+    origins.cpp
+    plan.cpp
+    reach.cpp
+    schedule.cpp
+    shortfall.cpp
+    sites.cpp
+    texture_uses.cpp
+    tracking.cpp
   USES cuwhy_ptx_validate cuwhy_facts)

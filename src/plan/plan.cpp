@@ -72,7 +72,7 @@ class AccessFinder {
     if (checked.in_bounds && checked.aligned) return;
     checked.doubtful = function_.origins.is_doubtful(checked.source);
     checked.whole_word = access.width == 4 && (is_rounded_to_word(access) || is_part_of_small_atomic(at));
-    checked.site = plan_.sites.intern(site_of(checked));
+    checked.site = plan_.sites.intern(site_of(function_, at, access, checked.source));
     checked.is_foreign = plan_.sites.all()[checked.site].is_foreign();
     function_.origins.require(checked.source);
     function_.accesses.push_back(checked);
@@ -101,22 +101,6 @@ class AccessFinder {
     const Instruction* definition = is_register(base) ? definitions_[base.index] : nullptr;
     return definition && definition->form->opcode == Opcode::and_ && is_integer(definition->operands[2]) &&
            static_cast<int32_t>(definition->operands[2].value) == -4;
-  }
-
-  Site site_of(const CheckedAccess& access) const {
-    Site site = {.lines = function_.lines.lines_of(access.statement),
-                 .function = std::string(function_.function.name),
-                 .direction = access.direction,
-                 .width = access.width,
-                 .loaded_pointer = function_.origins.may_be_loaded(access.source)};
-    if (const Origin* origin = function_.origins.fixed_origin(access.source)) {
-      site.array = named_array(*origin);
-      if (origin->kind == Origin::Kind::parameter && function_.function.is_kernel) {
-        site.parameter = static_cast<int32_t>(origin->index);
-        site.parameter_offset = static_cast<int32_t>(origin->offset);
-      }
-    }
-    return site;
   }
 
   const ptx::Module& module_;
@@ -257,6 +241,22 @@ void find_regions(FunctionPlan& plan) {
 }
 
 }  // namespace
+
+Site site_of(const FunctionPlan& function, StatementIndex at, const Access& access, Source source) {
+  Site site = {.lines = function.lines.lines_of(at),
+               .function = std::string(function.function.name),
+               .direction = access.direction,
+               .width = access.width,
+               .loaded_pointer = function.origins.may_be_loaded(source)};
+  if (const Origin* origin = function.origins.fixed_origin(source)) {
+    site.array = named_array(*origin);
+    if (origin->kind == Origin::Kind::parameter && function.function.is_kernel) {
+      site.parameter = static_cast<int32_t>(origin->index);
+      site.parameter_offset = static_cast<int32_t>(origin->offset);
+    }
+  }
+  return site;
+}
 
 bool is_dynamic_shared(const ptx::Variable& variable) {
   return variable.space == Space::shared && variable.linkage == ptx::Linkage::external;

@@ -51,6 +51,8 @@ struct Plan {
 // Fails, saying why, if these kernels cannot be checked. The plan refers to the module.
 Result<std::unique_ptr<Plan>> make_plan(const ptx::Module& module, std::span<const uint32_t> kernels);
 
+Site site_of(const FunctionPlan& function, StatementIndex at, const Access& access, Source source);
+
 // Whether this is `extern __shared__`, whose size the launch gives.
 bool is_dynamic_shared(const ptx::Variable& variable);
 

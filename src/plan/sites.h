@@ -30,6 +30,12 @@ struct Site {
   auto operator<=>(const Site&) const = default;
 };
 
+// A barrier or warp-wide instruction that some threads may pass by. See meetings.h.
+struct Suspect {
+  uint32_t site = 0, code = 0;
+  std::vector<facts::SourceLine> branch;
+};
+
 class SiteTable {
  public:
   uint32_t intern(const Site& site);

@@ -9,6 +9,8 @@ import pytest
 CASES = sorted((pathlib.Path(__file__).resolve().parent / "cases").glob("*.cu"))
 KINDS = {
     "api-error",
+    "barrier-divergence",
+    "data-race",
     "device-pointer-on-host",
     "host-pointer-on-device",
     "incomplete-coverage",
@@ -19,7 +21,10 @@ KINDS = {
     "leak",
     "misaligned-access",
     "out-of-bounds",
+    "uninitialized-read",
+    "uninitialized-value",
     "use-after-free",
+    "warp-mask",
 }
 
 
