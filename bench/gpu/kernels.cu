@@ -1,5 +1,6 @@
 // Times each kernel and prints "name milliseconds checksum". With `--faulty`, each result array is one element short,
 // to show that the checks are on. `--small` shrinks the inputs for the CPU device; `--once` times a single launch.
+// `--first` times the first launch at full size, after small ones that get each kernel compiled.
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
@@ -12,7 +13,7 @@
 
 namespace {
 
-bool faulty = false, small = false, once = false;
+bool faulty = false, small = false, once = false, first = false;
 std::mt19937 generator(1);
 
 template <class T>
@@ -53,8 +54,8 @@ float4 random_float4(size_t i) { return {random_float(i), random_float(i), rando
 template <class T>
 void measure(const char* name, size_t touched, const std::function<void(T*)>& launch) {
   const DeviceArray<T> result(touched - faulty);
-  launch(result);
-  const unsigned checksum = result.checksum();
+  if (!first) launch(result);
+  unsigned checksum = result.checksum();
   cudaEvent_t start, stop;
   cudaEventCreate(&start);
   cudaEventCreate(&stop);
@@ -67,6 +68,7 @@ void measure(const char* name, size_t touched, const std::function<void(T*)>& la
     cudaEventSynchronize(stop);
     cudaEventElapsedTime(&time, start, stop);
   }
+  if (first) checksum = result.checksum();
   std::sort(times.begin(), times.end());
   const cudaError_t status = cudaGetLastError();
   if (status != cudaSuccess) {
@@ -131,9 +133,13 @@ void compute_bound() {
 int main(int argc, char** argv) {
   const auto given = [&](const std::string& flag) { return std::find(argv, argv + argc, flag) != argv + argc; };
   faulty = given("--faulty");
-  small = given("--small");
-  once = given("--once");
-  streaming();
-  irregular();
-  compute_bound();
+  first = given("--first");
+  once = first || given("--once");
+  for (const bool is_warm_up : {true, false}) {
+    if (is_warm_up && !first) continue;
+    small = is_warm_up || given("--small");
+    streaming();
+    irregular();
+    compute_bound();
+  }
 }

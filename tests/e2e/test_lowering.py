@@ -7,6 +7,7 @@ import shutil
 import subprocess
 
 import pytest
+from test_scenarios import BUILDS, names_in
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "e2e" / "programs"
@@ -30,7 +31,8 @@ def test_benchmark_kernels_run_unchanged_and_assemble(run, nvcc, pytestconfig, t
     results = [dict(line.split()[::2] for line in outcome.stdout.splitlines()) for outcome in (checked, unchecked)]
     assert results[0] == results[1]
     assert {finding["kernel"] for finding in run(program, "--small", "--once", "--faulty").findings} == set(results[0])
-    assert assemble_cached_twins(pytestconfig.getoption("--nvcc"), tmp_path / "cache", "sm_90") == len(results[0]) >= 10
+    twins = assemble_cached_twins(pytestconfig.getoption("--nvcc"), tmp_path / "cache", "sm_90")
+    assert 2 * len(results[0]) >= twins > len(results[0]) >= 10
 
 
 @pytest.mark.parametrize(("flags", "architecture"), [(["-lineinfo"], "sm_75"), (["-G"], "sm_120")])
@@ -42,6 +44,14 @@ def test_every_kind_of_access_assembles(run, nvcc, pytestconfig, tmp_path, flags
             run(program, scenario).assert_clean()
             scenarios += 1
     assert assemble_cached_twins(pytestconfig.getoption("--nvcc"), tmp_path / "cache", architecture) >= scenarios - 3
+
+
+@pytest.mark.parametrize("name", ["races.cu", "unset.cu", "meetings.cu"])
+def test_tracking_and_meetings_assemble(run, nvcc, pytestconfig, tmp_path, name):
+    program = nvcc(PROGRAMS / name, *BUILDS[name]["plain"])
+    for scenario in names_in(name):
+        run(program, scenario).assert_clean()
+    assert assemble_cached_twins(pytestconfig.getoption("--nvcc"), tmp_path / "cache", "sm_90") > len(names_in(name))
 
 
 def random_read(rng, counter):
