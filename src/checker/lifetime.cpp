@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "checker/allocations.h"
+#include "checker/arenas.h"
 #include "checker/context.h"
 #include "checker/failures.h"
 #include "checker/host_faults.h"
@@ -15,7 +16,6 @@
 #include "checker/leaks.h"
 #include "checker/library_failures.h"
 #include "checker/stalls.h"
-#include "checker/tracking.h"
 #include "checker/written.h"
 #include "facts/channel.h"
 #include "facts/obstacle.h"
@@ -73,7 +73,7 @@ void after_context_ends(CUcontext context) {
   if (is_exiting) return;
   forget_memory_of(context);
   assume_all_written();
-  give_up_shadows();
+  give_up_arenas();
   note_new_context();
 }
 

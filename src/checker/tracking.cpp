@@ -8,6 +8,7 @@
 
 #include "checker/unchecked.h"
 #include "checker/written.h"
+#include "facts/channel.h"
 
 namespace cuwhy::checker {
 namespace {
@@ -156,8 +157,8 @@ bool give_up_shadows() {
   if (free_unused_shadows()) return true;
   if (!holds_shadows()) return false;
   assume_all_written();
-  if (const std::vector<LaunchRef> recent = recent_launches(); !recent.empty())
-    note_partly_checked(*recent[0]->kernel, "the program needed the memory in which unset values were followed");
+  facts::send({facts::new_id(), facts::Limitation{"the program needed the memory of the shadows, so arrays that "
+                                                  "existed then were no longer checked for unset values"}});
   return free_unused_shadows();
 }
 
