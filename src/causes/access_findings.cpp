@@ -143,7 +143,8 @@ class Wording {
 
 }  // namespace
 
-std::vector<std::pair<size_t, Finding>> access_findings(Places& places, const std::vector<facts::Fact>& facts, const Faults& all) {
+std::vector<std::pair<size_t, Finding>> access_findings(Places& places, const std::vector<facts::Fact>& facts,
+                                                        const Faults& all) {
   Faults suppressed, kept;
   std::ranges::copy_if(all, std::back_inserter(suppressed),
                        [](const auto& entry) { return entry.second.kind <= Kind::host_pointer; });

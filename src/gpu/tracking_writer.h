@@ -6,8 +6,6 @@
 
 namespace cuwhy::gpu {
 
-inline constexpr const char* watch_parameter = "cuwhy_watch";
-
 class TrackingWriter {
  public:
   TrackingWriter(Writer& out, BoundsWriter& bounds, TestWriter& tests, const ptx::Function& function,

@@ -92,6 +92,7 @@ struct Watch {
 };
 
 // What a tracking kernel takes after its other parameters.
+constexpr const char* watch_parameter = "cuwhy_watch";
 struct WatchHeader {
   uint64_t watch;
   uint64_t wanted;  // a bit for each pointer, and these:

@@ -13,6 +13,7 @@
 #include "cpu/engine/program.h"
 #include "cpu/engine/scheduler.h"
 #include "cpu/engine/threads.h"
+#include "gpu/watch.h"
 #include "support/forever.h"
 
 namespace cuwhy::cpu {
@@ -127,6 +128,11 @@ class Helpers {
   std::list<Job*> open_;
 };
 
+// What such a kernel finds depends on the order of its blocks, so one core runs them all.
+bool keeps_shadows(const ptx::Function& kernel) {
+  return !kernel.parameters.empty() && kernel.parameters.back().name.starts_with(gpu::watch_parameter);
+}
+
 CUresult run_alone(const Launch& launch, Services& services, Children& children) {
   static constinit std::atomic<u64> launches = 0;
   auto& memory = forever<AddressSpace>();
@@ -143,7 +149,7 @@ CUresult run_alone(const Launch& launch, Services& services, Children& children)
 
   std::fesetenv(FE_DFL_ENV);
   grid.stop_on_fault([&] { compute_invariants(grid); });
-  if (launch.grid == launch.cluster) {
+  if (launch.grid == launch.cluster || keeps_shadows(launch.kernel->function())) {
     work_on(grid);
   } else {
     forever<Helpers>().run(grid);
