@@ -37,18 +37,22 @@ struct Evidence {
   bool is_global() const { return !uses.empty() && uses[0].listed().space == ptx::Space::global; }
 
   void find_accesses(const IndexedLaunch& indexed) {
-    const int32_t base = indexed.base_of(fault.parameter, *fault.array);
-    if (base < 0) return;
-    launch = &indexed;
-    bytes = indexed.bytes_of(base, *fault.array);
+    // An unset value is known by its line alone; it matters here where that stores it.
+    const bool is_value = fault.kind == Kind::uninitialized_value;
+    const int32_t base = is_value ? -1 : indexed.base_of(fault.parameter, *fault.array);
     const auto own = std::ranges::find_if_not(fault.lines, facts::is_foreign_source, &facts::SourceLine::file);
+    launch = &indexed;
     for (size_t index = 0; index < indexed.formulas.accesses.size(); index++) {
       const plan::Formulas::Access& listed = indexed.formulas.accesses[index];
       const facts::SourceLine& line = indexed.formulas.lines[listed.line];
-      if (listed.base != base || (own != fault.lines.end() && (line.line != own->line || line.file != own->file)))
+      if (listed.base < 0 || (own != fault.lines.end() && (line.line != own->line || line.file != own->file)) ||
+          (is_value ? listed.direction == facts::Direction::read || indexed.fact.pointers[listed.base] == 0
+                    : listed.base != base))
         continue;
+      const facts::Array& array = is_value ? indexed.fact.arrays[listed.base] : *fault.array;
+      bytes = indexed.bytes_of(listed.base, array);
       accesses.push_back(index);
-      const ArrayUse use = {indexed, *fault.array, bytes, index};
+      const ArrayUse use = {indexed, array, bytes, index};
       if (use.access().offset &&
           (fault.kind != Kind::out_of_bounds ||
            use.can_overrun(use.access().rooms(), indexed.footprint.variables) != plan::Answer::no))
@@ -167,6 +171,16 @@ std::optional<Verdict> guard(const Evidence& seen) {
   return seen.is_global() ? faulty_guard(seen.uses[0]) : std::nullopt;
 }
 
+// Threads past the end of a row collide with those of the next.
+std::optional<Verdict> rows_overlap(const Evidence& seen) {
+  if (!seen.is_global()) return std::nullopt;
+  const std::vector<Dimension> dimensions = seen.uses[0].dimensions(seen.uses[0].access().guards);
+  const bool overlap =
+      dimensions.size() >= 2 && dimensions[0].reach() > dimensions[0].extent && dimensions[0].extent > 1;
+  const std::optional<Verdict> verdict = overlap ? guard(seen) : std::nullopt;
+  return verdict && verdict->kind ? verdict : std::nullopt;
+}
+
 // Where the formulas cannot be taken apart by axis: only the last block overruns, and nothing is there to stop it.
 std::optional<Verdict> missing_guard(const Evidence& seen) {
   const facts::Threads& threads = seen.fault.threads;
@@ -214,10 +228,9 @@ std::vector<Rule> rules_for(Kind kind) {
     case Kind::out_of_bounds:
       return {no_dynamic_shared, width_as_pitch, size_in_elements, index_overflow, store_outside, guard,
               missing_guard,     off_by_one,     no_cause};
-    case Kind::uninitialized_read:
     case Kind::misaligned: return {width_as_pitch};
-    case Kind::uninitialized_value:
-    case Kind::data_race: return {store_outside};
+    case Kind::uninitialized_value: return {store_outside};
+    case Kind::data_race: return {store_outside, rows_overlap};
     default: return {};
   }
 }
@@ -242,7 +255,7 @@ void note_padding(const Evidence& seen, report::Finding& finding) {
 void explain_access(Places& places, const std::vector<facts::Fact>& facts, const facts::AccessFault& fault,
                     report::Finding& finding) {
   const std::vector<Rule> rules = rules_for(fault.kind);
-  if (rules.empty() || !fault.array) return;
+  if (rules.empty() || (!fault.array && fault.kind != Kind::uninitialized_value)) return;
   Evidence seen = {places, fault};
   std::optional<IndexedLaunch> launch;
   if (const facts::Indexing* indexing = find_indexing(facts, fault.indexing))

@@ -97,10 +97,10 @@ class Wording {
   void note_consumer(const char* what) {
     const facts::Call& consumer = omission_.consumer;
     finding_.notes.push_back(fmt::format("{} is {}", name_, array_phrase(places_, omission_.array, finding_)));
-    finding_.notes.push_back(fmt::format("{} is then {}{}, {}", what,
-                                         consumer.kernel.empty()
-                                             ? "copied by " + consumer.api
-                                             : fmt::format("read by kernel `{}`", short_name(consumer.kernel)),
+    const std::string use = !consumer.kernel.empty() ? fmt::format("read by kernel `{}`", short_name(consumer.kernel))
+                            : consumer.api.find("Free") != std::string::npos ? "freed"
+                                                                             : "copied by " + consumer.api;
+    finding_.notes.push_back(fmt::format("{} is then {}{}, {}", what, use,
                                          where(places_.of_call(consumer), "consequence", finding_),
                                          omission_.held_values ? "as it was before the launch" : "still unwritten"));
     add_launch(places_, omission_.launch, finding_);

@@ -28,6 +28,7 @@ struct Gap {
   uint64_t epoch = 0;
   int searches = 0;
   uint64_t fact = 0;
+  std::string contents;  // of managed memory, at the launch
 };
 
 // Of an allocation, whose pool's blocks share it.
@@ -65,6 +66,22 @@ bool holds(const Region& region, uint64_t byte) {
   return offset / region.pitch < region.rows && offset % region.pitch < region.row_bytes;
 }
 
+// The words at the samples; empty if they cannot be read. A copy, since some GPUs forbid the host to touch managed
+// memory while a kernel runs.
+std::string contents_of(const Gap& gap) {
+  const Allocation& array = *gap.pointer.allocation;
+  const std::shared_ptr<Context> context = find_context(array.context);
+  if (!context || !context->has_state()) return "";
+  const OwnWork work(array.context);
+  std::string contents;
+  for (const int64_t sample : gap.samples) {
+    std::string word(std::min<uint64_t>(8, array.end() - sample), '\0');
+    if (context->read(word.data(), sample, word.size()) != CUDA_SUCCESS) return "";
+    contents += word;
+  }
+  return contents;
+}
+
 class Coverage {
  public:
   std::mutex mutex;
@@ -92,6 +109,12 @@ class Coverage {
     if (!target) return;
     const uint64_t end = transfer.to.address + std::min(transfer.to.span(), target->size);
     write(history_of(*target), {static_cast<int64_t>(transfer.to.address), static_cast<int64_t>(end - 1)}, nullptr);
+  }
+
+  // The host's reads of managed memory are not seen, nor its writes; but those would leave a trace.
+  void follow_free(uint64_t address) {
+    if (Gap* gap = gap_at(address); gap && !gap->contents.empty() && gap->contents == contents_of(*gap))
+      report(*gap, this_call());
   }
 
   void lose_sight() {
@@ -202,6 +225,7 @@ class Coverage {
   void open(History& history, Gap gap) {
     if (history.gap || gap.effects->is_reported) return;
     gap.epoch = epoch_;
+    if (gap.pointer.allocation->memory == facts::Memory::managed) gap.contents = contents_of(gap);
     history.gap = std::move(gap);
     open_gaps_++;
   }
@@ -237,6 +261,10 @@ void follow_coverage(const LaunchRef& launch) {
 
 void follow_coverage(const Transfer& transfer) {
   with_coverage([&](Coverage& coverage) { coverage.follow(transfer); });
+}
+
+void follow_coverage_to_free(uint64_t address) {
+  with_coverage([&](Coverage& coverage) { coverage.follow_free(address); });
 }
 
 void note_unseen_writes() {

@@ -10,6 +10,7 @@ namespace cuwhy::checker {
 
 void follow_coverage(const LaunchRef& launch);
 void follow_coverage(const Transfer& transfer);
+void follow_coverage_to_free(uint64_t address);
 
 // Something has run that may have written to any array.
 void note_unseen_writes();

@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "checker/context.h"
+#include "checker/coverage.h"
 #include "checker/failures.h"
 #include "checker/leaks.h"
 #include "checker/quarantine.h"
@@ -198,6 +199,7 @@ void adopt_as_driver_knows_it(uint64_t address) {
 }
 
 CUresult free_memory(Freeing how, uint64_t address, const std::function<CUresult()>& call) {
+  follow_coverage_to_free(address);
   // Programs count on a free to wait for the device.
   return free_or_hold(how, address, call, [](const Allocation& allocation, CUevent&) {
     const OwnWork work(allocation.context);

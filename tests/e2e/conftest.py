@@ -19,6 +19,7 @@ def pytest_addoption(parser):
     parser.addoption("--cuwhy-path", default=str(HERE.parents[1] / "build" / "cuwhy"))
     parser.addoption("--nvcc", default="nvcc")
     parser.addoption("--patience", type=int, default=300, help="seconds after which a run counts as hung")
+    parser.addoption("--refresh", action="store_true", help="rewrite the golden reports")
     parser.addoption("--device", choices=["cpu", "gpu"], default="cpu")
 
 

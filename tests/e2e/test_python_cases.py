@@ -12,13 +12,8 @@ CASES = [
 ]
 # These need checks or causes that cuwhy lacks.
 NOT_FOUND = {
-    "forum_3d_index_past_the_end",
-    "forum_grid_too_small_in_y",
-    "forum_store_outside_the_guard",
-    "forum_swapped_guard_and_short_grid",
     "histogram_without_atomics",
     "transposed_view_read_as_contiguous",
-    "width_and_height_swapped",
 }
 
 

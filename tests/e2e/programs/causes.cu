@@ -63,6 +63,19 @@ SCENARIO(rounded_down_in_place) {
   return values[999] == 3996;
 }
 
+// The correct twin does the rest on the host.
+SCENARIO(rounded_down_in_managed_memory) {
+  int* values = nullptr;
+  cudaMallocManaged(&values, 1000 * sizeof(int));
+  std::iota(values, values + 1000, 0);
+  twice<<<3, 256>>>(values, 1000);  // <- rounded_down_in_managed_memory incomplete-coverage none
+  cudaDeviceSynchronize();
+  for (int i = 768; i < 1000 && !faulty; i++) values[i] *= 2;
+  const bool right = values[999] == 1998;
+  cudaFree(values);
+  return right;
+}
+
 SCENARIO(short_in_x) {
   const Fresh out(100 * 40);
   const dim3 grid(faulty ? 2 : 7, 5);
