@@ -154,11 +154,11 @@ std::vector<std::pair<size_t, Finding>> access_findings(Places& places, const st
   const Faults merged = merged_by_site(kept);
   std::vector<std::pair<size_t, Finding>> findings;
   findings.reserve(merged.size());
-  std::set<std::vector<std::string>> maps;
+  std::set<std::vector<std::string>> maps;  // without their legends
   for (const auto& [order, fault] : merged) {
     Finding& finding = findings.emplace_back(order, Wording(places, fault).write()).second;
     explain_access(places, facts, fault, finding);
-    if (!maps.insert(finding.map).second) finding.map.clear();
+    if (!finding.map.empty() && !maps.emplace(finding.map.begin(), finding.map.end() - 1).second) finding.map.clear();
   }
   return findings;
 }

@@ -8,7 +8,7 @@
 #include "causes/array_map.h"
 #include "causes/guard_causes.h"
 #include "causes/index_overflow.h"
-#include "facts/foreign.h"
+#include "causes/kernel_faults.h"
 #include "support/text.h"
 
 namespace cuwhy::causes {
@@ -40,12 +40,12 @@ struct Evidence {
     // An unset value is known by its line alone; it matters here where that stores it.
     const bool is_value = fault.kind == Kind::uninitialized_value;
     const int32_t base = is_value ? -1 : indexed.base_of(fault.parameter, *fault.array);
-    const auto own = std::ranges::find_if_not(fault.lines, facts::is_foreign_source, &facts::SourceLine::file);
+    const facts::SourceLine* own = own_line(fault.lines);
     launch = &indexed;
     for (size_t index = 0; index < indexed.formulas.accesses.size(); index++) {
       const plan::Formulas::Access& listed = indexed.formulas.accesses[index];
       const facts::SourceLine& line = indexed.formulas.lines[listed.line];
-      if (listed.base < 0 || (own != fault.lines.end() && (line.line != own->line || line.file != own->file)) ||
+      if (listed.base < 0 || (own && (line.line != own->line || line.file != own->file)) ||
           (is_value ? listed.direction == facts::Direction::read || indexed.fact.pointers[listed.base] == 0
                     : listed.base != base))
         continue;

@@ -120,9 +120,17 @@ class Wording {
       block[axis] = shortfall.variables[plan::thread_variable(axis)].high + 1;
       threads *= block[axis];
     }
+    for (const Shortfall::Axis& axis : shortfall.axes) {
+      const plan::Variable blocks = plan::block_variable(axis.variable % 3);
+      if (axis.variable != blocks && launch_.footprint.accesses[shortfall.access].offset->coefficient(blocks) == 0 &&
+          (threads > most_threads_in_block || grid[axis.variable] > 1))
+        return fmt::format(
+            "the index leaves out the block: make it `blockIdx.{0} * blockDim.{0} + threadIdx.{0}`, and launch enough "
+            "blocks",
+            "xyz"[axis.variable]);
+    }
     if (threads > most_threads_in_block)
-      return "a block has at most 1,024 threads: index with `blockIdx.x * blockDim.x + threadIdx.x`, and launch enough "
-             "blocks";
+      return "a block has at most 1,024 threads: let each loop over the elements, in steps of `blockDim`";
     if (std::max(grid[1], grid[2]) > most_blocks_in_y_or_z)
       return fmt::format(
           "a grid of {} blocks would do, but y and z end at 65,535: put the long axis in x, or loop over it",

@@ -7,6 +7,7 @@
 
 #include "causes/access_findings.h"
 #include "causes/argument_findings.h"
+#include "causes/bounds_causes.h"
 #include "causes/coverage_findings.h"
 #include "causes/deadlock_findings.h"
 #include "causes/meeting_findings.h"
@@ -99,7 +100,11 @@ class Reader {
     add_omissions(facts);
     for (auto& finding : access_findings(places_, facts, accesses_)) findings_.push_back(std::move(finding));
     for (const auto findings_of : {unset_findings, race_findings, meeting_findings})
-      std::ranges::move(findings_of(places_, accesses_), std::back_inserter(findings_));
+      for (auto& [order, finding] : findings_of(places_, accesses_)) {
+        const auto fault = std::ranges::find(accesses_, order, &Faults::value_type::first);
+        explain_access(places_, facts, fault->second, finding);
+        findings_.emplace_back(order, std::move(finding));
+      }
     std::ranges::sort(findings_, {}, &std::pair<size_t, Finding>::first);
     for (auto& [order, finding] : findings_) {
       // A call that cuwhy could not serve fails, and that is not the program's fault.

@@ -73,8 +73,8 @@ std::string IndexedLaunch::name_of(const Linear& coordinate) const {
   report::Place place = places.of_line(launch.definition);
   for (uint32_t read = 0; read < lines_searched && place.line != 0; read++, place.line++) {
     const std::string line = places.source_line(place).substr(0, longest_line);
+    if (read > 0 && (line.starts_with('}') || line.find("__global__") != std::string::npos)) break;
     if (std::smatch match; std::regex_search(line, match, assignment)) return match[1];
-    if (line.starts_with('}')) break;
   }
   return {axis};
 }

@@ -35,6 +35,8 @@ struct Callees {
     }
     if (!seen.insert(parts.target->index).second) return;
     const ptx::Function& callee = module.functions[parts.target->index];
+    // The slow paths of the math library touch only its tables and the caller's local variables.
+    if (callee.name.starts_with("__internal_")) return;
     access_memory |= !callee.has_body && callee.name != "vprintf" && callee.name != "__assertfail";
     for_each_instruction(callee, [&](StatementIndex, const ptx::Instruction& instruction) {
       if (instruction.form->opcode == Opcode::call) add(module, instruction);

@@ -1,4 +1,4 @@
-"""The reports on the forum cases, word for word. After a change of wording, read them anew and keep them with --refresh."""
+"""The reports on the forum cases, word for word. --refresh keeps the present ones; read them first."""
 
 import pathlib
 import re
@@ -12,15 +12,15 @@ CASES = sorted((HERE / "cases").glob("forum_*"))
 
 
 def findings_text(stderr):
-    """Without what the program printed, the summary, or addresses."""
+    """Without what the program printed, the summary, or addresses and their halves."""
     paragraphs = re.findall(r"^(?:error|warning)\[.*?\n\n", stderr, re.MULTILINE | re.DOTALL)
-    return re.sub(r"0x[0-9a-f]{6,}", "0x...", "".join(paragraphs)).rstrip("\n") + "\n"
+    return re.sub(r"(?<=0x)[0-9a-f]{6,}|(?<=receives )-?\d+", "...", "".join(paragraphs)).rstrip("\n") + "\n"
 
 
 @pytest.mark.cpu
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
 def test_report_is_the_golden_one(run, python, nvcc, pytestconfig, case):
-    # Which threads of a race are named varies from run to run.
+    # The checks of races and unset values have tests of their own, and are slow on these large images.
     how = {"options": ["--check", "fast"], "cwd": case.parent}
     if case.suffix == ".py":
         outcome = python(case.name, **how)
