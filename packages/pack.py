@@ -82,7 +82,7 @@ Description: {tree.summary}
 """)
     deb = output / f"cuwhy_{tree.version}_{tree.debian_processor}.deb"
     # The dpkg of Debian 11 cannot read zstd, which Ubuntu's writes by default.
-    command = ["dpkg-deb", "--root-owner-group", "-Zxz", "--build", str(tree.root), str(deb)]
+    command = ["dpkg-deb", "--root-owner-group", "-Zgzip", "--build", str(tree.root), str(deb)]
     subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
     return deb
 

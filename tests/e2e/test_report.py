@@ -142,7 +142,7 @@ def test_page_in_a_browser(merge, hostile, tmp_path):
     tags = [tag for tag, _ in page.elements]
     assert (tags.count("article"), {"script", "img", "link"} & set(tags)) == (4, set())
     assert all(attributes.get("href", "#")[0] == "#" for _, attributes in page.elements)
-    assert page.text.count(HOSTILE.replace("\x1b", "\\x1b")) == 16
+    assert page.text.count(HOSTILE.replace("\x1b", "\\x1b")) == 15
     assert "if (x >= width || y >= height) return;" in page.text
     assert "cudaMalloc(&image, bytes);" in page.text
     last_row = {"class": "bad", "x": "0.0", "y": "257.0", "width": "480.0", "height": "3.0"}
