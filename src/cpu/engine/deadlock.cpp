@@ -1,5 +1,6 @@
 #include "cpu/engine/deadlock.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -73,7 +74,7 @@ void inspect(const Meeting& meeting, u32 rounds) {
 
 Residents::Residents(Grid& grid) : grid(grid), patience_(first_patience) {
   auto& meeting = forever<Meeting>();
-  static thread_local const pid_t thread = gettid();
+  static thread_local const pid_t thread = static_cast<pid_t>(syscall(SYS_gettid));  // gettid needs glibc 2.30
   const std::lock_guard lock(meeting.mutex);
   meeting.members[this] = thread;
 }
