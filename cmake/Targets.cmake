@@ -1,15 +1,6 @@
 # Where the launcher finds the libraries that it loads into a program, relative to itself.
 set(CUWHY_GUEST_DIR ${PROJECT_BINARY_DIR}/lib/cuwhy)
 
-set(CUWHY_SANITIZE "" CACHE STRING "What to give to -fsanitize=; see scripts/sanitize")
-if(CUWHY_SANITIZE)
-  add_compile_options(-fsanitize=${CUWHY_SANITIZE} -g1)
-  add_link_options(-fsanitize=${CUWHY_SANITIZE})
-else()
-  # A sanitizer cannot intercept a C++ runtime that is linked in.
-  set(CUWHY_OWN_RUNTIME -static-libstdc++ -static-libgcc)
-endif()
-
 # cuwhy_library(NAME SOURCES ... [USES ...]): a part of the product, as the static library cuwhy_NAME.
 function(cuwhy_library name)
   cmake_parse_arguments(ARG "" "" "SOURCES;USES" ${ARGN})
@@ -28,7 +19,7 @@ function(cuwhy_guest_library name)
   set_target_properties(cuwhy_${name} PROPERTIES
     PREFIX "" SUFFIX "" OUTPUT_NAME ${ARG_FILE} LIBRARY_OUTPUT_DIRECTORY ${CUWHY_GUEST_DIR} LINK_DEPENDS ${ARG_EXPORTS}
     SKIP_BUILD_RPATH ON)
-  target_link_options(cuwhy_${name} PRIVATE ${CUWHY_OWN_RUNTIME}
+  target_link_options(cuwhy_${name} PRIVATE -static-libstdc++ -static-libgcc
     LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:-Bsymbolic LINKER:-z,nodelete
     LINKER:--version-script=${ARG_EXPORTS})
   install(TARGETS cuwhy_${name} DESTINATION lib/cuwhy)

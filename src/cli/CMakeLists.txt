@@ -19,5 +19,5 @@ target_link_libraries(cuwhy PRIVATE
   cuwhy_report
   cuwhy_run
 )
-target_link_options(cuwhy PRIVATE ${CUWHY_OWN_RUNTIME} LINKER:--gc-sections)
+target_link_options(cuwhy PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)
 set_target_properties(cuwhy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
