@@ -1,12 +1,17 @@
 // The host's allocator, passed through, so that a copy can be held against the real size of its buffer.
 #include <dlfcn.h>
+#include <link.h>
 #include <malloc.h>
+#include <sys/auxv.h>
 
 #include <array>
 #include <atomic>
 #include <cstdlib>
 
 #include "checker/host_heap.h"
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __lsan_ignore_object(const void* block);
 
 namespace cuwhy::layer {
 namespace {
@@ -29,10 +34,18 @@ decltype(own) next(Function function) {
   return reinterpret_cast<decltype(own)>(found[function].load(std::memory_order_relaxed));
 }
 
+// LeakSanitizer excuses the loader's blocks by the caller of malloc, which is now this file.
+void excuse_if_loaders(const void* block, const void* caller) {
+  if (!__lsan_ignore_object || !block) return;
+  const auto address = reinterpret_cast<uintptr_t>(caller);
+  if (address > getauxval(AT_BASE) && address < reinterpret_cast<uintptr_t>(&_r_debug)) __lsan_ignore_object(block);
+}
+
 template <auto own>
 void* allocate(Function function, size_t size, const void* caller, auto... args) {
   const auto real = next<own>(function);
   void* block = real ? real(args...) : nullptr;
+  excuse_if_loaders(block, caller);
   checker::note_host_block(block, size, caller);
   return block;
 }
