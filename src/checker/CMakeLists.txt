@@ -12,7 +12,9 @@ cuwhy_library(checker
     driver.cpp
     failures.cpp
     faults.cpp
+    graph_order.cpp
     graphs.cpp
+    guards.cpp
     host_faults.cpp
     host_heap.cpp
     host_memory.cpp
@@ -26,6 +28,7 @@ cuwhy_library(checker
     library_failures.cpp
     lifetime.cpp
     memory.cpp
+    operations.cpp
     pools.cpp
     python_stack.cpp
     quarantine.cpp
@@ -35,6 +38,8 @@ cuwhy_library(checker
     shadow_needs.cpp
     stack_buffers.cpp
     stalls.cpp
+    stream_races.cpp
+    streams.cpp
     texture_faults.cpp
     textures.cpp
     tracking.cpp

@@ -1,6 +1,7 @@
 #include "checker/context.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -35,7 +36,7 @@ Result<uint64_t> Context::state_address() {
   if (status == CUDA_SUCCESS && state_ == 0)
     status = with_room([&] { return DRIVER(cuMemAlloc_v2)(&state_, sizeof(gpu::State)); });
   if (status == CUDA_SUCCESS) status = DRIVER(cuMemsetD32Async)(state_, 0, sizeof(gpu::State) / 4, stream_);
-  if (status == CUDA_SUCCESS) status = DRIVER(cuMemHostAlloc)(&doorbell, sizeof(uint32_t), CU_MEMHOSTALLOC_DEVICEMAP);
+  if (status == CUDA_SUCCESS) status = DRIVER(cuMemHostAlloc)(&doorbell, getpagesize(), CU_MEMHOSTALLOC_DEVICEMAP);
   if (status == CUDA_SUCCESS) status = DRIVER(cuMemHostGetDevicePointer_v2)(&doorbell_on_device, doorbell, 0);
   if (status == CUDA_SUCCESS)
     status = write(state_ + offsetof(gpu::State, doorbell), &doorbell_on_device, sizeof doorbell_on_device);

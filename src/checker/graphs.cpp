@@ -6,7 +6,9 @@
 #include <set>
 
 #include "checker/copies.h"
+#include "checker/copy_faults.h"
 #include "checker/coverage.h"
+#include "checker/graph_order.h"
 #include "checker/written.h"
 #include "facts/channel.h"
 #include "support/forever.h"
@@ -27,6 +29,12 @@ struct Executable {
   uint64_t allocations_version = 0;  // when its arguments were last found alive
   uint64_t launches = 0, unchecked_launches = 0;
   bool is_counted = false;
+
+  std::vector<std::pair<CUgraphNode, std::vector<size_t>>> nodes;  // each with the earlier ones that it waits for
+  bool is_opaque =
+      false;  // it has nodes that wait, signal or may not run, or has changed in ways that were not followed
+  std::optional<Batch> batch;
+  int batches_made = 0;
 };
 
 struct Graphs {
@@ -91,7 +99,8 @@ std::vector<CUgraphNode> in_order(CUgraph graph) {
   for (CUgraphNode node : nodes) {
     const std::vector<CUgraphNode> dependencies = dependencies_of(node);
     for (CUgraphNode dependency : dependencies) dependents[dependency].push_back(node);
-    if ((waits_for[node] = dependencies.size()) == 0) ordered.push_back(node);
+    waits_for[node] = dependencies.size();
+    if (dependencies.empty()) ordered.push_back(node);
   }
   for (size_t next = 0; next < ordered.size(); next++)
     for (CUgraphNode dependent : dependents[ordered[next]])
@@ -99,18 +108,52 @@ std::vector<CUgraphNode> in_order(CUgraph graph) {
   return ordered;
 }
 
-void read_graph(CUgraph graph, const Graphs& graphs, Executable& into) {
+bool is_plain(CUgraphNodeType type) {
+  constexpr std::array plain = {CU_GRAPH_NODE_TYPE_KERNEL,  CU_GRAPH_NODE_TYPE_MEMCPY, CU_GRAPH_NODE_TYPE_MEMSET,
+                                CU_GRAPH_NODE_TYPE_GRAPH,   CU_GRAPH_NODE_TYPE_EMPTY,  CU_GRAPH_NODE_TYPE_MEM_ALLOC,
+                                CU_GRAPH_NODE_TYPE_MEM_FREE};
+  return std::ranges::count(plain, type) != 0;
+}
+
+// A child graph's nodes come after `entry`.
+void read_graph(CUgraph graph, const Graphs& graphs, Executable& into, const std::vector<size_t>& entry = {}) {
+  std::map<CUgraphNode, size_t> index_of;
   for (CUgraphNode node : in_order(graph)) {
+    std::vector<size_t> after = entry;
+    for (CUgraphNode dependency : dependencies_of(node)) after.push_back(index_of[dependency]);
+    const size_t first_child = into.nodes.size();
     CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
     CUgraph child = nullptr;
     DRIVER(cuGraphNodeGetType)(node, &type);
     if (type == CU_GRAPH_NODE_TYPE_KERNEL) into.kernels[node] = read_kernel_node(node);
     for (const Transfer& transfer : read_transfers(node, type)) into.transfers.emplace_back(node, transfer);
     if (type == CU_GRAPH_NODE_TYPE_GRAPH && DRIVER(cuGraphChildGraphNodeGetGraph)(node, &child) == CUDA_SUCCESS)
-      read_graph(child, graphs, into);
+      read_graph(child, graphs, into, after);
     if (type == CU_GRAPH_NODE_TYPE_CONDITIONAL && graphs.conditional_bodies.contains(node))
       for (CUgraph body : graphs.conditional_bodies.at(node)) read_graph(body, graphs, into);
+    for (size_t inner = first_child; inner < into.nodes.size(); inner++) after.push_back(inner);
+    index_of[node] = into.nodes.size();
+    into.nodes.emplace_back(node, std::move(after));
+    into.is_opaque |= !is_plain(type);
   }
+}
+
+Batch make_batch(Executable& executable) {
+  if (executable.is_opaque || !checks().streams) return nullptr;
+  const std::map<CUgraphNode, Transfer> transfers(executable.transfers.begin(), executable.transfers.end());
+  std::vector<GraphStep> steps;
+  for (const auto& [node, after] : executable.nodes) {
+    GraphStep& step = steps.emplace_back(GraphStep{after});
+    if (executable.disabled.contains(node)) continue;
+    if (const auto kernel = executable.kernels.find(node); kernel != executable.kernels.end()) {
+      if (!kernel->second.record) return nullptr;
+      step.work.emplace(kernel->second.record);
+    }
+    if (transfers.contains(node)) step.work.emplace(transfers.at(node)).transfer.is_graph_node = true;
+  }
+  // Some graphs are updated before every launch.
+  constexpr int most_comparisons = 4;
+  return batch_of_graph(std::move(steps), executable.batches_made++ < most_comparisons);
 }
 
 // A kernel node keeps the bounds that it was made with, so the device cannot see that an array has gone since.
@@ -151,6 +194,7 @@ void change(CUgraphExec executable, Change apply) {
   const std::lock_guard lock(graphs.mutex);
   apply(graphs.executables[executable]);
   graphs.executables[executable].is_counted = false;
+  graphs.executables[executable].batch.reset();
 }
 
 }  // namespace
@@ -159,6 +203,7 @@ void note_graph(CUgraphExec executable, CUgraph graph) {
   change(executable, [&](Executable& known) {
     known.kernels.clear();
     known.transfers.clear();
+    known.nodes.clear();
     read_graph(graph, forever<Graphs>(), known);
   });
 }
@@ -177,6 +222,7 @@ void note_graph_node(CUgraphExec executable, CUgraphNode node, LaunchRef record)
 void note_graph_node(CUgraphExec executable, CUgraphNode node, const Transfer& transfer) {
   change(executable, [&](Executable& known) {
     const auto found = std::ranges::find(known.transfers, node, &std::pair<CUgraphNode, Transfer>::first);
+    known.is_opaque |= found == known.transfers.end();
     (found != known.transfers.end() ? *found : known.transfers.emplace_back()) = {node, transfer};
   });
 }
@@ -186,6 +232,10 @@ void note_graph_node_enabled(CUgraphExec executable, CUgraphNode node, bool enab
          [&](Executable& known) { enabled ? void(known.disabled.erase(node)) : void(known.disabled.insert(node)); });
 }
 
+void note_graph_changed_unseen(CUgraphExec executable) {
+  change(executable, [](Executable& known) { known.is_opaque = true; });
+}
+
 void note_conditional_bodies(CUgraphNode node, std::span<const CUgraph> bodies) {
   Graphs& graphs = forever<Graphs>();
   const std::lock_guard lock(graphs.mutex);
@@ -193,6 +243,7 @@ void note_conditional_bodies(CUgraphNode node, std::span<const CUgraph> bodies) 
 }
 
 void forget_graph(CUgraphExec executable) {
+  forget_handle(executable);
   Graphs& graphs = forever<Graphs>();
   const std::lock_guard lock(graphs.mutex);
   graphs.executables.erase(executable);
@@ -200,12 +251,15 @@ void forget_graph(CUgraphExec executable) {
 
 CUresult launch_graph(CUgraphExec executable, CUstream stream, const std::function<CUresult()>& call) {
   std::vector<Transfer> transfers;
+  Batch batch;
   uint64_t launches = 0, unchecked_launches = 0;
   {
     Graphs& graphs = forever<Graphs>();
     const std::lock_guard lock(graphs.mutex);
     if (const auto known = graphs.executables.find(executable); known != graphs.executables.end()) {
       review(known->second);
+      if (!known->second.batch) known->second.batch = make_batch(known->second);
+      batch = *known->second.batch;
       for (const auto& [node, transfer] : known->second.transfers)
         if (!known->second.disabled.contains(node)) transfers.push_back(transfer);
       launches = known->second.launches;
@@ -219,6 +273,7 @@ CUresult launch_graph(CUgraphExec executable, CUstream stream, const std::functi
   for (Transfer& transfer : transfers) {
     transfer.stream = stream;
     transfer.is_graph_node = true;
+    if (batch) report_hidden_faults(transfer);
     before_transfer(transfer);
   }
   if (launches != 0) assume_all_written();
@@ -226,6 +281,7 @@ CUresult launch_graph(CUgraphExec executable, CUstream stream, const std::functi
   note_constants_changed();
   note_work(status, {Work::Kind::launch, reinterpret_cast<uint64_t>(executable)});
   if (status != CUDA_SUCCESS) return status;
+  note_batch(batch, stream, executable);
   facts::counters().launches += launches;
   facts::counters().unchecked_launches += unchecked_launches;
   return status;

@@ -11,6 +11,7 @@ void note_graph(CUgraphExec executable, CUgraph graph);
 void note_graph_node(CUgraphExec executable, CUgraphNode node, LaunchRef record);
 void note_graph_node(CUgraphExec executable, CUgraphNode node, const Transfer& transfer);
 void note_graph_node_enabled(CUgraphExec executable, CUgraphNode node, bool enabled);
+void note_graph_changed_unseen(CUgraphExec executable);
 void note_conditional_bodies(CUgraphNode node, std::span<const CUgraph> bodies);
 void forget_graph(CUgraphExec executable);
 

@@ -3,13 +3,16 @@
 #include <fmt/format.h>
 #include <ucontext.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
 
 #include "checker/allocations.h"
+#include "checker/guards.h"
 #include "checker/lifetime.h"
 #include "checker/sampler.h"
+#include "facts/foreign.h"
 #include "support/text.h"
 
 namespace cuwhy::checker {
@@ -31,7 +34,7 @@ facts::Call faulting_code(const void* context) {
   const CallScope scope("host code", reinterpret_cast<const void*>(interrupted_address(context)));
   facts::Call call = this_call().as_fact();
   // Frames are taken for return addresses, which lie after their instruction.
-  if (scope.is_outermost() && !call.stack.empty()) call.stack[0].address++;
+  if (scope.is_outermost() && !call.stack.empty() && !call.stack[0].is_python()) call.stack[0].address++;
   return call;
 }
 
@@ -54,9 +57,30 @@ void report_unreachable(const Allocation& owner, uint64_t address, const void* c
   report(std::move(fault));
 }
 
+void report_early(const Guard& guard, uint64_t address, const void* context) {
+  const AllocationRef owner = allocations().find(address);
+  // The driver knows when it may look.
+  if (!owner || api_in_progress()[0] != 0) return;
+  const facts::Call call = faulting_code(context);
+  if (std::ranges::all_of(call.stack, facts::is_runtime_binary, &facts::Frame::binary)) return;
+  report(
+      {.kind = "stream-race",
+       .message = fmt::format("host code {} pinned memory while {} may still be {} it", verb_of(context),
+                              guard.copy.api, guard.is_written ? "filling" : "reading"),
+       .help = "wait first: call cudaStreamSynchronize on the copy's stream, or cudaEventSynchronize on a later event",
+       .call = call,
+       .notes = {fmt::format("the first access is to byte {}", grouped(address - owner->address)),
+                 "the host has not waited for that copy, started"},
+       .array = owner->as_fact(),
+       .earlier = guard.copy.as_fact()});
+}
+
 // Gives whether the access can be made again. The fault is the thread's own doing, so outside our code it holds none of
 // our locks; and nothing is allocated unless the address is CUDA's.
 bool handle(uint64_t address, const void* context) {
+  const std::optional<Guard> guard = take_guard_at(address);
+  if (guard && !is_forked_copy()) report_early(*guard, address, context);
+  if (have_guards_changed()) return true;
   if (is_forked_copy()) return false;
   const AllocationRef owner = allocations().find(address);
   const bool is_gone = owner && owner->state == Allocation::State::released;

@@ -9,6 +9,7 @@
 #include "checker/failures.h"
 #include "checker/launch_limits.h"
 #include "checker/memory.h"
+#include "checker/streams.h"
 #include "checker/textures.h"
 #include "checker/tracking.h"
 #include "checker/unchecked.h"
@@ -172,6 +173,7 @@ CUresult launch(CUfunction function, const Shape& shape, Arguments arguments, CU
   check_textures(*record);
   if (captured) return status;
   follow_coverage(record);
+  note_launch(record, stream);
   facts::counters().launches++;
   if (!record->checked) facts::counters().unchecked_launches++;
   return status;

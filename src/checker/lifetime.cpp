@@ -16,6 +16,7 @@
 #include "checker/leaks.h"
 #include "checker/library_failures.h"
 #include "checker/stalls.h"
+#include "checker/streams.h"
 #include "checker/written.h"
 #include "facts/channel.h"
 #include "facts/obstacle.h"
@@ -149,11 +150,13 @@ CUresult unload(const void* module_or_library, const std::function<CUresult()>& 
     const std::lock_guard lock(image->mutex);
     for (const uint64_t address : image->variable_addresses[context->id]) allocations().remove(address);
   }
+  note_all_ends();
   note_unloaded(module_or_library);
   return call();
 }
 
 CUresult destroy_context(CUcontext context, const std::function<CUresult()>& call) {
+  note_all_ends();
   if (const std::shared_ptr<Context> known = find_context(context)) is_exiting ? known->collect(true) : finish(*known);
   const CUresult status = call();
   if (status == CUDA_SUCCESS && context) after_context_ends(context);

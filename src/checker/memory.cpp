@@ -1,6 +1,7 @@
 #include "checker/memory.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <charconv>
 
@@ -9,6 +10,7 @@
 #include "checker/failures.h"
 #include "checker/leaks.h"
 #include "checker/quarantine.h"
+#include "checker/streams.h"
 #include "checker/tracking.h"
 #include "checker/written.h"
 #include "support/files.h"
@@ -30,6 +32,11 @@ constexpr int64_t gap_budget = 256 << 20;
 constinit std::atomic<int64_t> spent_on_gaps = 0;
 
 int64_t cost_of_gap(const Allocation& allocation) { return allocation.size % large_page == 0 ? large_page : 2 * gap; }
+
+// Pinned memory gets its last page to itself, so that all of it can be guarded.
+uint64_t gap_after(const Allocation& allocation) {
+  return gap + (allocation.memory == Memory::pinned ? (0 - allocation.size - gap) % getpagesize() : 0);
+}
 
 bool wants_gap(const Allocation& allocation) {
   const Memory memory = allocation.memory;
@@ -157,7 +164,7 @@ CUresult allocate(Allocation wanted, const void* output, const Allocate& make) {
   wanted.is_users =
       wanted.memory != Memory::graph && (!wanted.allocated.is_vendors() || wanted.allocated.is_through_binding());
   wanted.context = current_context();
-  wanted.padding = wants_gap(wanted) ? gap : 0;
+  wanted.padding = wants_gap(wanted) ? gap_after(wanted) : 0;
   CUresult status = with_room([&] { return make(wanted, wanted.padding); });
   if (status != CUDA_SUCCESS && wanted.padding != 0) status = make(wanted, wanted.padding = 0);
   if (output && !is_inside_runtime())
@@ -201,6 +208,7 @@ void adopt_as_driver_knows_it(uint64_t address) {
 CUresult free_memory(Freeing how, uint64_t address, const std::function<CUresult()>& call) {
   follow_coverage_to_free(address);
   // Programs count on a free to wait for the device.
+  if (address != 0) note_all_ends();
   return free_or_hold(how, address, call, [](const Allocation& allocation, CUevent&) {
     const OwnWork work(allocation.context);
     const CUresult status = DRIVER(cuCtxSynchronize)();
@@ -211,6 +219,7 @@ CUresult free_memory(Freeing how, uint64_t address, const std::function<CUresult
 }
 
 CUresult free_in_stream(uint64_t address, CUstream stream, const std::function<CUresult()>& call) {
+  note_free_in_stream(address, stream);
   return free_or_hold(Freeing::device, address, call, [&](const Allocation&, CUevent& freed_at) {
     const CUresult status = DRIVER(cuEventCreate)(&freed_at, CU_EVENT_DISABLE_TIMING);
     return status == CUDA_SUCCESS ? DRIVER(cuEventRecord)(freed_at, stream) : status;
@@ -223,6 +232,7 @@ CUresult free_array(const void* handle, const std::function<CUresult()>& call) {
     report_bad_free(found->address, found);
     return CUDA_ERROR_INVALID_HANDLE;
   }
+  note_all_ends();
   if (found) arrays().free(*found, State::released, this_call());
   return call();
 }

@@ -22,6 +22,7 @@ cuwhy_guest_library(layer FILE libcuda.so.1 EXPORTS exports.map
     runtime_observer.cpp
     runtime_patcher.cpp
     runtime_textures.cpp
+    stream_hooks.cpp
     test_exports.cpp
     texture_hooks.cpp
     torch_pool.cpp

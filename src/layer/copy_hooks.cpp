@@ -1,4 +1,5 @@
 #include "checker/copies.h"
+#include "checker/streams.h"
 #include "layer/hook.h"
 
 namespace cuwhy::layer {
@@ -103,6 +104,7 @@ constexpr auto write_value = [](auto real, CUstream stream, CUdeviceptr to, auto
 
 constexpr auto batch_of_values = [](auto real, CUstream stream, unsigned count, CUstreamBatchMemOpParams* operations,
                                     unsigned flags) {
+  checker::note_hidden_order(real.stream(stream));
   std::vector<Transfer> writes = checker::writes_among(operations, count);
   return send(real, std::span(writes), [&] { return real(stream, count, operations, flags); }, stream);
 };

@@ -88,6 +88,7 @@ constexpr auto set_any_executable_node = [](auto real, CUgraphExec executable, C
                                             CUgraphNodeParams* parameters) {
   const CUresult status = set_executable_node(real, executable, node, parameters);
   if (status != CUDA_SUCCESS) return status;
+  if (parameters->type == CU_GRAPH_NODE_TYPE_GRAPH) checker::note_graph_changed_unseen(executable);
   if (parameters->type == CU_GRAPH_NODE_TYPE_MEMCPY)
     checker::note_graph_node(executable, node, checker::transfer_of(parameters->memcpy.copyParams));
   if (const auto& set = parameters->memset; parameters->type == CU_GRAPH_NODE_TYPE_MEMSET)
@@ -162,6 +163,10 @@ HOOK(cuGraphNodeSetEnabled, [](auto real, CUgraphExec executable, CUgraphNode no
   const CUresult status = real(executable, node, enabled);
   if (status == CUDA_SUCCESS) checker::note_graph_node_enabled(executable, node, enabled != 0);
   return status;
+})
+HOOK(cuGraphExecChildGraphNodeSetParams, [](auto real, CUgraphExec executable, CUgraphNode node, CUgraph child) {
+  checker::note_graph_changed_unseen(executable);
+  return real(executable, node, child);
 })
 HOOK(cuGraphExecDestroy, [](auto real, CUgraphExec executable) {
   checker::forget_graph(executable);

@@ -1,4 +1,5 @@
 #include "checker/launch.h"
+#include "checker/streams.h"
 #include "layer/hook.h"
 
 // They are deprecated, and programs still call them.
@@ -25,9 +26,16 @@ constexpr auto configured_launch = [](auto real, const CUlaunchConfig* config, C
                                       void** extra) {
   if (!config) return real(config, function, pointers, extra);
   checker::Shape shape = checker::shape_of(*config);
-  for (const CUlaunchAttribute& attribute : std::span(config->attrs, config->attrs ? config->numAttrs : 0))
-    if (const auto& size = attribute.value.clusterDim; attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
-      shape.cluster = {size.x, size.y, size.z};
+  for (const auto& attribute : std::span(config->attrs, config->attrs ? config->numAttrs : 0)) {
+    const CUlaunchAttributeValue& value = attribute.value;
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+      shape.cluster = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
+    // These events happen in the middle of the kernel.
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT)
+      checker::note_record_of_all(value.programmaticEvent.event);
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
+      checker::note_record_of_all(value.launchCompletionEvent.event);
+  }
   return checker::launch(
       function, shape, {pointers, extra}, real.stream(config->hStream),
       [&](CUfunction sent, Arguments arguments) { return real(config, sent, arguments.pointers, arguments.extra); });

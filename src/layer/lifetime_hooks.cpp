@@ -2,6 +2,7 @@
 #include "checker/context.h"
 #include "checker/lifetime.h"
 #include "checker/stalls.h"
+#include "checker/streams.h"
 #include "layer/hook.h"
 
 namespace cuwhy::layer {
@@ -18,6 +19,17 @@ constexpr auto wait = [](auto real, auto... args) {
   checker::note_wait(status);
   if (status != CUDA_ERROR_NOT_READY) checker::collect_faults();
   return status;
+};
+
+constexpr auto wait_for_all = [](auto real, auto... context) {
+  checker::note_all_ends();
+  return wait(real, context...);
+};
+constexpr auto wait_for_event = [](auto real, CUevent event) {
+  return checker::wait_for(event, [&] { return wait(real, event); });
+};
+constexpr auto wait_for_stream = [](auto real, CUstream stream) {
+  return checker::wait_for(real.stream(stream), [&] { return wait(real, stream); });
 };
 
 constexpr auto release = [](auto real, CUdevice device) {
@@ -44,12 +56,12 @@ HOOK(cuInit, [](auto real, unsigned flags) {
 HOOK(cuGetErrorName, name_of_error)
 HOOK(cuGetErrorString, name_of_error)
 
-HOOK(cuCtxSynchronize, wait)
-HOOK(cuCtxSynchronize_v2, wait)
-HOOK(cuEventSynchronize, wait)
-HOOK(cuEventQuery, wait)
-HOOK_BOTH(cuStreamSynchronize, _ptsz, wait)
-HOOK_BOTH(cuStreamQuery, _ptsz, wait)
+HOOK(cuCtxSynchronize, wait_for_all)
+HOOK(cuCtxSynchronize_v2, wait_for_all)
+HOOK(cuEventSynchronize, wait_for_event)
+HOOK(cuEventQuery, wait_for_event)
+HOOK_BOTH(cuStreamSynchronize, _ptsz, wait_for_stream)
+HOOK_BOTH(cuStreamQuery, _ptsz, wait_for_stream)
 
 HOOK(cuDevicePrimaryCtxRetain, [](auto real, CUcontext* context, CUdevice device) {
   const CUresult status = real(context, device);

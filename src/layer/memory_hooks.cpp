@@ -2,6 +2,7 @@
 
 #include "checker/memory.h"
 #include "checker/quarantine.h"
+#include "checker/streams.h"
 #include "checker/texture_faults.h"
 #include "checker/transfers.h"
 #include "checker/written.h"
@@ -125,6 +126,7 @@ HOOK_BOTH(cuMemFreeAsync, _ptsz, [](auto real, CUdeviceptr address, CUstream str
   return checker::free_in_stream(address, real.stream(stream), [&] { return real(address, stream); });
 })
 HOOK(cuMemUnmap, [](auto real, CUdeviceptr address, size_t size) {
+  checker::note_all_ends();
   const CUresult status = real(address, size);
   if (status == CUDA_SUCCESS) checker::allocations().unmap(address, size, checker::this_call());
   return status;

@@ -93,10 +93,14 @@ Range range_of(const Linear& form, std::span<const Range> variables, std::span<c
 }
 
 Answer can_hold(std::span<const Linear> rooms, std::span<const Range> variables) {
-  constexpr int most_boxes = 1000;
+  BoxSearch search;
+  return can_hold(rooms, variables, search);
+}
+
+Answer can_hold(std::span<const Linear> rooms, std::span<const Range> variables, BoxSearch& search) {
   std::vector<std::vector<Range>> boxes = {{variables.begin(), variables.end()}};
-  for (int tried = 0; !boxes.empty(); tried++) {
-    if (tried == most_boxes) return Answer::unknown;
+  for (; !boxes.empty(); search.boxes_left--) {
+    if (search.boxes_left <= 0) return Answer::unknown;
     std::vector<Range> box = std::move(boxes.back());
     boxes.pop_back();
     if (!narrow(box, rooms)) continue;
@@ -110,7 +114,10 @@ Answer can_hold(std::span<const Linear> rooms, std::span<const Range> variables)
         if (box[variable].low < box[variable].high && (!longest || std::abs(coefficient) > longest->coefficient))
           longest = {variable, std::abs(coefficient)};
     }
-    if (all_hold) return Answer::yes;
+    if (all_hold) {
+      search.found = std::move(box);
+      return Answer::yes;
+    }
     if (!longest) continue;
     const Range whole = box[longest->variable];
     const int64_t middle = std::midpoint(whole.low, whole.high);
@@ -124,6 +131,17 @@ Answer can_fall_in(const Linear& form, Range range, std::vector<Linear> rooms, s
   rooms.push_back(form.plus(-range.low));
   rooms.push_back(form.times(-1).plus(range.high));
   return can_hold(rooms, variables);
+}
+
+bool may_be_in(const Linear& form, Range wanted, std::span<const Range> variables, std::span<const Linear> known) {
+  // Some multiple of each coefficient must bridge what the other terms leave.
+  return std::ranges::all_of(form.terms, [&](const Term& term) {
+    const int64_t step = std::abs(term.coefficient);
+    Linear rest = form;
+    std::erase_if(rest.terms, [&](const Term& other) { return other.coefficient % step == 0; });
+    const Range left = range_of(rest, variables, known);
+    return floor_divided(Wide{wanted.high} - left.low, step) * step >= Wide{wanted.low} - left.high;
+  });
 }
 
 std::optional<int64_t> highest_of(const Linear& form, const std::vector<Linear>& rooms,

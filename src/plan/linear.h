@@ -61,8 +61,17 @@ Range range_of(const Linear& form, std::span<const Range> variables, std::span<c
 // Whether some values of the variables make all of `rooms` at least 0. The search gives up after a fixed effort.
 enum class Answer { no, yes, unknown };
 Answer can_hold(std::span<const Linear> rooms, std::span<const Range> variables);
+// The same, with an effort of the caller's choice.
+struct BoxSearch {
+  int64_t boxes_left = 1000;
+  std::vector<Range> found;  // after a yes: any values of these will do
+};
+Answer can_hold(std::span<const Linear> rooms, std::span<const Range> variables, BoxSearch& search);
 // The same, with `form` in `range` too.
 Answer can_fall_in(const Linear& form, Range range, std::vector<Linear> rooms, std::span<const Range> variables);
+
+// A quick test that spares the search for tiles and interleaved parts. If false, `form` is never in `wanted`.
+bool may_be_in(const Linear& form, Range wanted, std::span<const Range> variables, std::span<const Linear> known);
 
 // The very highest value where all of `rooms` are at least 0, if it can be found.
 std::optional<int64_t> highest_of(const Linear& form, const std::vector<Linear>& rooms,

@@ -21,6 +21,7 @@ KINDS = {
     "leak",
     "misaligned-access",
     "out-of-bounds",
+    "stream-race",
     "uninitialized-read",
     "uninitialized-value",
     "use-after-free",

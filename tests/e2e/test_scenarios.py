@@ -18,6 +18,7 @@ BUILDS = {
     "libraries.cu": {"plain": (*LINES, "-arch=sm_80"), "debug": ("-std=c++20", "-g", "-G", "-arch=sm_90")},
     "copies.cu": {"plain": (*LINES, "-lcuda"), "optimised": (*LINES, "-lcuda", "-O2", "-cudart", "shared")},
     "textures.cu": {"plain": LINES},
+    "streams.cu": {"plain": LINES, "per-thread": (*LINES, "-O2", "--default-stream", "per-thread")},
     "calls.cu": {
         "plain": (*LINES, "-lcuda"),
         "per-thread": (*LINES, "-lcuda", "-O2", "-arch=sm_90", "-cudart", "shared", "--default-stream", "per-thread"),

@@ -149,7 +149,9 @@ template <class T>
 void fill(CUdeviceptr address, size_t pitch, T value, size_t width, size_t height, CUstream stream, Timing timing) {
   find_stream(stream);
   if (width == 0 || height == 0) return;
-  if (forever<AddressSpace>().is_device_address(address)) timing = Timing::asynchronous;
+  const Allocation* const allocation = find_allocation(address);
+  if (allocation != nullptr && !allocation->is_on_host() && allocation->kind != Allocation::Kind::managed)
+    timing = Timing::asynchronous;
   enqueue(stream, set_operation({address, pitch, value, sizeof(T), width, height}), timing);
 }
 

@@ -1,6 +1,9 @@
 // Device, managed and pinned memory, and what can be asked about a pointer.
 #include "cpu/driver/memory.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -18,13 +21,35 @@ uint64_t allocate_in_context(Kind kind, size_t size, unsigned flags = 0) {
   const std::shared_ptr<Context> context = current_context();
   forbid_unsafe_call();
   return allocate({.kind = kind, .size = size, .context = context.get(), .device = context->device, .flags = flags},
-                  kind == Kind::device ? Area::device : Area::host)
+                  kind == Kind::managed ? Area::host : Area::device, kind == Kind::pinned ? getpagesize() : 512)
       .address;
+}
+
+// The host and the device each have their own mapping of pinned memory, so protecting the host's stops no copy.
+uint64_t allocate_mapped_twice(size_t size, unsigned flags) {
+  const uint64_t address = allocate_in_context(Kind::pinned, size, flags);
+  const size_t bytes = round_up(size, getpagesize());
+  char* const backing = forever<AddressSpace>().backing(address);
+  if (mmap(backing, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) !=
+          MAP_FAILED &&
+      mremap(backing, 0, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, reinterpret_cast<void*>(address)) != MAP_FAILED)
+    return address;
+  release(address);
+  throw Failure{CUDA_ERROR_OUT_OF_MEMORY};
+}
+
+void unmap_both(const Allocation& pinned) {
+  constexpr int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
+  const size_t bytes = round_up(pinned.size, getpagesize());
+  void* const backing = forever<AddressSpace>().backing(pinned.address);
+  require(mmap(reinterpret_cast<void*>(pinned.address), bytes, PROT_NONE, flags, -1, 0) != MAP_FAILED &&
+              mmap(backing, bytes, PROT_READ | PROT_WRITE, flags, -1, 0) != MAP_FAILED,
+          CUDA_ERROR_OUT_OF_MEMORY);
 }
 
 void allocate_pinned(void** made, size_t size, unsigned flags) {
   require(made != nullptr && flags < 2 * CU_MEMHOSTALLOC_WRITECOMBINED);
-  *made = size == 0 ? nullptr : reinterpret_cast<void*>(allocate_in_context(Kind::pinned, size, flags));
+  *made = size == 0 ? nullptr : reinterpret_cast<void*>(allocate_mapped_twice(size, flags));
 }
 
 // Freeing waits for the work that may still use the memory.
@@ -142,6 +167,7 @@ void release(uint64_t address) {
   const Allocation* const allocation = find_allocation(address);
   if (allocation == nullptr) return;
   auto& space = forever<AddressSpace>();
+  if (allocation->kind == Kind::pinned) unmap_both(*allocation);
   if (allocation->kind == Kind::registered) {
     space.unregister_host(address);
   } else {

@@ -215,6 +215,17 @@ SCENARIO(symbol_as_argument) {
   return cudaDeviceSynchronize() == cudaSuccess;
 }
 
+__global__ void add_one(int* values) { values[threadIdx.x]++; }
+
+SCENARIO(swapped) {
+  Host host(8);
+  int* values = nullptr;
+  cudaMalloc(&values, 32);
+  cudaMemcpy(faulty ? host.data() : values, faulty ? values : host.data(), 32, up);  // <- swapped invalid-copy
+  add_one<<<1, 8>>>(values);
+  return cudaFree(values) == cudaSuccess;
+}
+
 SCENARIO(driver_call) {
   const Counting<int> values(8);
   Host host(8 - faulty);

@@ -1,4 +1,4 @@
-cuwhy_unit_test(plan SOURCES plan_test.cpp USES cuwhy_plan)
+cuwhy_unit_test(plan SOURCES plan_test.cpp linear_test.cpp USES cuwhy_plan)
 
 set(indexing ${CMAKE_CURRENT_BINARY_DIR}/indexing.ptx)
 add_custom_command(OUTPUT ${indexing}
