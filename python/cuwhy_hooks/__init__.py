@@ -13,9 +13,11 @@ HOOKS = (
     ("pycuda.compiler", "for_pycuda.hook_compiler", "PyCUDA's kernels have no lines"),
     ("pycuda.driver", "for_pycuda.hook_launches", "the types of PyCUDA's arguments are not checked"),
     ("pycuda.driver", "for_pycuda.hook_pool", "overflows inside PyCUDA's pools are missed"),
+    ("pycuda.gpuarray", "for_pycuda.hook_arrays", "the type behind a GPUArray's `gpudata` is not checked"),
     ("cupy.cuda.compiler", "for_cupy.hook_compiler", "CuPy's kernels have no lines"),
     ("cupy.cuda.memory", "for_cupy.hook_pool", "overflows inside CuPy's pools are missed"),
     ("cupy", "for_cupy.hook_launches", "the types of CuPy's arguments are not checked"),
+    ("cupy", "for_cupy.hook_elementwise", "the arguments of CuPy's ElementwiseKernel have no names"),
     ("numba.cuda.dispatcher", "for_numba.hook_compiler", "Numba's kernels have no lines"),
     ("numba.cuda.dispatcher", "for_numba.hook_launches", "Numba's arguments have no names"),
     ("triton", "for_triton.hook_launches", "Triton's arguments have no names, and their strides are not checked"),
@@ -43,6 +45,7 @@ def start() -> None:
             if name != module_name:
                 continue
             try:
+                layer.hide_folder(sys.modules["numba.cuda" if "numba" in name else name.partition(".")[0]].__path__[0])
                 file, _, function = function.partition(".")
                 getattr(__import__(f"{__name__}.{file}", fromlist=[function]), function)(sys.modules[name], loss)
             except Exception as error:

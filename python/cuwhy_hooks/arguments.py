@@ -57,7 +57,13 @@ class Descriptions(dict):  # type: ignore[type-arg]
     """Maps (about, forms) to the layer's handle. `expand` turns those into arguments. An `about` that is a string is
     the kernel's source."""
 
-    def __init__(self, package: str, expand: Callable[[Any, tuple[Form, ...]], Iterable[dict[str, Any]]]) -> None:
+    def __init__(
+        self,
+        package: str,
+        expand: Callable[[Any, tuple[Form, ...]], Iterable[dict[str, Any]]],
+        is_compiled_to_fit: bool = False,
+    ) -> None:
+        self._is_compiled_to_fit = is_compiled_to_fit
         self._package = package
         self._expand = expand
 
@@ -69,7 +75,7 @@ class Descriptions(dict):  # type: ignore[type-arg]
             return self[about, bare]  # type: ignore[no-any-return]
         passed = {
             "package": self._package,
-            "is_compiled_to_fit": self._package in ("Numba", "Triton"),
+            "is_compiled_to_fit": self._is_compiled_to_fit,
             "source": save_source(about) if isinstance(about, str) else "",
             "arguments": list(self._expand(about, forms)),
         }

@@ -52,3 +52,15 @@ def hook_launches(cupy: Any, loss: str) -> None:
         return descriptions[kernel.code, tuple(map(form_of, args))]  # type: ignore[no-any-return]
 
     patching.describe_launches(cupy.RawKernel, "__call__", loss, describe)
+
+
+def hook_elementwise(cupy: Any, loss: str) -> None:
+    def expand(names: tuple[str, ...], _: object) -> Any:
+        return (arguments.argument((ARRAY, None, None, None, ""), name) for name in names)
+
+    descriptions = arguments.Descriptions("CuPy", expand, is_compiled_to_fit=True)
+
+    def describe(kernel: Any, /, *args: Any, **kwargs: Any) -> int | None:
+        return descriptions[tuple([param.name for param in kernel.params]), ()]  # type: ignore[no-any-return]
+
+    patching.describe_launches(cupy.ElementwiseKernel, "__call__", loss, describe)

@@ -55,7 +55,9 @@ def hook_launches(dispatcher: Any, loss: str) -> None:
     def name_parameters(_: None, owner: Any, kernel: Any, *args: Any, **kwargs: Any) -> None:
         # An extension may pass an argument as any other.
         about = (kernel.argument_types, () if kernel.extensions else tuple(inspect.signature(owner.py_func).parameters))
-        kernel._cuwhy_descriptions = arguments.Descriptions("Numba", lambda _, forms: expand(about, forms))
+        kernel._cuwhy_descriptions = arguments.Descriptions(
+            "Numba", lambda _, forms: expand(about, forms), is_compiled_to_fit=True
+        )
 
     def describe(kernel: Any, args: Any, *rest: Any, **kwargs: Any) -> int | None:
         return kernel._cuwhy_descriptions[None, tuple(map(form_of, args))]  # type: ignore[no-any-return]

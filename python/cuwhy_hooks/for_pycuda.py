@@ -41,6 +41,13 @@ def form_of_array(array: Any, origin: str = "") -> Form:
     return (ARRAY, np.dtype(interface["typestr"]), tuple(interface["shape"]), tuple(interface.get("strides") or ()), "")
 
 
+def form_of_allocation(allocation: Any) -> Form:
+    """What was copied into it tells its type only once, since a kernel may leave anything there."""
+    notes = getattr(allocation, "__dict__", {})
+    copied = notes.pop("_cuwhy_content", PLAIN_ADDRESS)
+    return notes.get("_cuwhy_array", copied)
+
+
 class Readers(dict):  # type: ignore[type-arg]
     """Maps a type to the function that gives an argument's form, as PyCUDA's _build_arg_buf would pass it."""
 
@@ -55,8 +62,7 @@ class Readers(dict):  # type: ignore[type-arg]
         if issubclass(kind, np.number):
             return lambda value: (SCALAR, value.dtype, (), (), "")
         if issubclass(kind, (driver.DeviceAllocation, driver.PooledDeviceAllocation)):
-            # What was copied into it tells its type, but a kernel may leave anything there.
-            return lambda value: value.__dict__.pop("_cuwhy_content", PLAIN_ADDRESS)
+            return form_of_allocation
         if issubclass(kind, driver.ArgumentHandler):
             origin = "drv." + kind.__name__
             return lambda value: form_of_array(value.array, origin)
@@ -100,11 +106,15 @@ def hook_launches(driver: Any, loss: str) -> None:
 
     def note_format(_: Any, function: Any, *args: Any, **kwargs: Any) -> None:
         forms = tuple(map(form_of_code, re.findall(r"\d*\S", function.arg_format)))
-        source = function.__dict__.get("_cuwhy_source")
-        function._cuwhy_prepared = None if any(form is UNKNOWN for form in forms) else descriptions[source, forms]
+        function._cuwhy_prepared = None if any(form is UNKNOWN for form in forms) else forms
 
     def describe_prepared(function: Any, /, *args: Any, **kwargs: Any) -> int | None:
-        return function.__dict__.get("_cuwhy_prepared")  # type: ignore[no-any-return]
+        prepared = function.__dict__.get("_cuwhy_prepared")
+        if not prepared:
+            return None
+        pairs = zip(prepared, args[-len(prepared) :])
+        forms = tuple([form_of_allocation(value) if form is PLAIN_ADDRESS else form for form, value in pairs])
+        return descriptions[function.__dict__.get("_cuwhy_source"), forms]  # type: ignore[no-any-return]
 
     def note_content(_: None, dest: Any, src: Any, *args: Any, **kwargs: Any) -> None:
         if isinstance(dest, (driver.DeviceAllocation, driver.PooledDeviceAllocation)):
@@ -128,3 +138,14 @@ def hook_pool(driver: Any, loss: str) -> None:
 
     patching.after(driver.DeviceMemoryPool, "allocate", loss, announce)
     patching.after(driver.PooledDeviceAllocation, "free", loss, retire)
+
+
+def hook_arrays(gpuarray: Any, loss: str) -> None:
+    """Prepared calls, and so ElementwiseKernel too, are given only an array's `gpudata`."""
+
+    def note_type(_: None, array: Any, /, *args: Any, **kwargs: Any) -> None:
+        notes = getattr(array.gpudata, "__dict__", {})
+        # A view may have any type and order.
+        notes["_cuwhy_array"] = PLAIN_ADDRESS if "_cuwhy_array" in notes else (ARRAY, array.dtype, array.shape, (), "")
+
+    patching.after(gpuarray.GPUArray, "__init__", loss, note_type)

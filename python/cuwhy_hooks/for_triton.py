@@ -26,7 +26,7 @@ def expand(names: tuple[str, ...], forms: tuple[Form, ...]) -> Iterator[dict[str
 def hook_launches(triton: Any, loss: str) -> None:
     os.environ.pop("TRITON_DISABLE_LINE_INFO", None)
     launcher_type = sys.modules["triton.backends.nvidia.driver"].CudaLauncher
-    descriptions = arguments.Descriptions("Triton", expand)
+    descriptions = arguments.Descriptions("Triton", expand, is_compiled_to_fit=True)
 
     def note_signature(_: None, launcher: Any, src: Any, *args: Any, **kwargs: Any) -> None:
         # The kernel's arguments end the launcher's. A tuple or a descriptor becomes several parameters.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import os
 from ctypes import c_char_p, c_int, c_uint64, c_void_p
 
 TYPE_CHECKING = False  # `typing` is slow to import
@@ -27,8 +28,16 @@ announce_block = function("cuwhyAnnounceBlock", c_uint64, c_uint64, c_uint64)
 retire_block = function("cuwhyRetireBlock", None, c_uint64, c_uint64)
 watch_torch_allocator = function("cuwhyWatchTorchAllocator", c_int)
 _note_limitation = function("cuwhyNoteLimitation", None, c_char_p)
+_hide_folder = function("cuwhyHidePythonFolder", None, c_char_p)
 
+hidden_folders: set[str] = set()
 _said: set[str] = set()
+
+
+def hide_folder(folder: str) -> None:
+    """No finding stands in there."""
+    hidden_folders.add(folder + "/")
+    _hide_folder(os.fsencode(folder))
 
 
 def note_loss(loss: str, reason: object) -> None:

@@ -14,9 +14,11 @@ import sys
 from collections.abc import Iterable, Iterator
 from types import FrameType
 
+from . import layer
+
 NOWHERE = "<string>"
 LINE_OPTIONS = {"-lineinfo", "--generate-line-info", "-G", "--device-debug"}
-LIBRARIES = re.compile("/(site|dist)-packages/|^" + re.escape(os.path.dirname(os.__file__) + "/"))
+INSTALLED = re.compile("/(site|dist)-packages/")
 CONDITIONAL = re.compile(r"\s*#\s*(else|elif|endif)")
 
 # Shorter text, such as `return;`, is too common to tell a place.
@@ -64,9 +66,9 @@ def candidates() -> list[File]:
         if type(module) is type(sys)
     )
     paths += [module.get("__file__") or "" for module in modules]
-    ours = os.path.dirname(__file__)
+    hidden = tuple(layer.hidden_folders)
     paths = [
-        os.path.abspath(p) for p in paths if p.endswith(".py") and not LIBRARIES.search(p) and not p.startswith(ours)
+        os.path.abspath(p) for p in paths if p.endswith(".py") and not INSTALLED.search(p) and not p.startswith(hidden)
     ]
     for folder in dict.fromkeys([*map(os.path.dirname, paths), os.getcwd()]):
         paths += cuda_files_in(folder)

@@ -34,11 +34,13 @@ class Interpreter(ctypes.Structure):
     _fields_ = (
         *((name, c_int64) for name in NUMBERS),
         *((name, c_void_p) for name in SYMBOLS),
-        *((name, c_char_p) for name in ("standard_library", "hooks", "working_folder")),
+        ("working_folder", c_char_p),
     )
 
 
 def begin() -> None:
+    layer.hide_folder(os.path.dirname(os.__file__))
+    layer.hide_folder(os.path.dirname(__file__))
     frames = FRAMES.get(sys.version_info[1])
     if not frames or sys.abiflags or sys.implementation.name != "cpython":
         layer.read_stacks(None)
@@ -53,10 +55,7 @@ def begin() -> None:
         8 * words.index(id(code.co_filename)),
         8 * words.index(id(code.co_name)),
         *(ctypes.cast(ctypes.pythonapi[name], c_void_p) for name in SYMBOLS),
-        *(
-            os.fsencode(folder + "/")
-            for folder in (os.path.dirname(os.__file__), os.path.dirname(__file__), os.getcwd())
-        ),
+        os.fsencode(os.getcwd() + "/"),
     )
     layer.read_stacks(ctypes.byref(interpreter))
     # The frames of daemon threads are freed under them when the interpreter ends.

@@ -85,7 +85,9 @@ class Reader {
   }
 
   void operator()(const facts::Leak& leak) {
-    if (places_.is_library_call(leak.first.allocation->stack)) return;
+    // Python need not destroy the objects that live at exit.
+    const facts::Stack& stack = leak.first.allocation->stack;
+    if (places_.is_library_call(stack) || std::ranges::any_of(stack, &facts::Frame::is_python)) return;
     const report::Place place = places_.of_call(*leak.first.allocation);
     const auto same = std::ranges::find(leaks_, place, &std::pair<report::Place, facts::Leak>::first);
     if (same == leaks_.end()) {

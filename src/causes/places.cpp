@@ -105,7 +105,7 @@ bool Places::is_library_call(const facts::Stack& stack) {
 std::vector<Place> Places::python_callers(const facts::Call& call) {
   std::vector<Place> callers;
   for (const facts::Frame& frame : call.stack)
-    if (frame.is_python() && !facts::is_foreign_source(frame.binary))
+    if (frame.is_python())
       callers.push_back({.file = shortened(frame.binary), .line = static_cast<uint32_t>(frame.address)});
   callers.erase(std::unique(callers.begin(), callers.end()), callers.end());
   if (!callers.empty() && callers[0] == of_call(call)) callers.erase(callers.begin());

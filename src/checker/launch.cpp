@@ -42,17 +42,19 @@ bool find_bounds(LaunchRecord& record) {
   bool all_found = true;
   for (const gpu::LoweredKernel::Pointer& pointer : record.checked->layout->pointers) {
     const uint64_t value = record.word_at(pointer.parameter, pointer.offset);
-    auto [allocation, bounds] = allocations().bounds_of(value, is_array(record.call, pointer.parameter));
+    const bool is_pythons = is_array(record.call, pointer.parameter);
+    auto [allocation, bounds] = allocations().bounds_of(value, is_pythons);
     if (!allocation) {
       allocation = ask_driver_about(value);
       if (allocation) bounds = {static_cast<int64_t>(allocation->address), static_cast<int64_t>(allocation->end())};
     }
     if (value % pointer.alignment != 0) bounds = {gpu::unknown_low, gpu::unknown_high};
     all_found &= bounds.high != gpu::unknown_high;
-    record.pointers.push_back({{pointer.parameter, pointer.offset, record.parameters()[pointer.parameter].size > 8},
-                               value,
-                               std::move(allocation),
-                               bounds});
+    record.pointers.push_back(
+        {{pointer.parameter, pointer.offset, !is_pythons && record.parameters()[pointer.parameter].size > 8},
+         value,
+         std::move(allocation),
+         bounds});
   }
   return all_found;
 }

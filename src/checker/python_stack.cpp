@@ -15,12 +15,13 @@
 namespace cuwhy::checker {
 namespace {
 
-constexpr size_t deepest = 256, most_library_frames = 2, most_frames = 24;
+constexpr size_t deepest = 256, most_frames = 24;
 
 struct Reader {
   PythonInterpreter python;
-  std::string standard_library, hooks, working_folder, binary;
+  std::string working_folder, binary;
   std::mutex mutex;
+  std::vector<std::string> hidden_folders;
   std::unordered_map<uint64_t, facts::Stack> stacks;  // by a hash of their frames
 };
 constinit std::atomic<bool> is_reading = false, has_hooks = false;
@@ -66,10 +67,9 @@ facts::Stack joined(const Reader& reader, const facts::Stack& native) {
   const PythonInterpreter& python = reader.python;
   walk(python, [&](const char* code, int64_t offset) {
     std::string file = text_of(python, field(code, python.file));
-    const bool is_library = facts::is_foreign_source(file);
-    if (file.starts_with('<') || file.starts_with(reader.hooks) ||
-        (file.starts_with(reader.standard_library) && !is_library) ||
-        stack.size() - native_frames >= (is_library ? most_library_frames : most_frames))
+    const auto holds_file = [&](const std::string& folder) { return file.starts_with(folder); };
+    if (file.starts_with('<') || facts::is_foreign_source(file) ||
+        std::ranges::any_of(reader.hidden_folders, holds_file) || stack.size() - native_frames >= most_frames)
       return;
     stack.push_back({file.starts_with('/') ? std::move(file) : reader.working_folder + file,
                      static_cast<uint64_t>(std::max(python.line_at(code, static_cast<int>(offset)), 0)),
@@ -86,11 +86,15 @@ void read_python_stacks(const PythonInterpreter* interpreter) {
   if (!interpreter) return;
   Reader& reader = forever<Reader>();
   reader.python = *interpreter;
-  reader.standard_library = interpreter->standard_library;
-  reader.hooks = interpreter->hooks;
   reader.working_folder = interpreter->working_folder;
   reader.binary = facts::place_in_binaries({reinterpret_cast<uintptr_t>(interpreter->line_at) + 1})[0].binary;
   is_reading = true;
+}
+
+void hide_python_folder(const char* folder) {
+  Reader& reader = forever<Reader>();
+  const std::lock_guard lock(reader.mutex);
+  reader.hidden_folders.push_back(std::string(folder) + "/");
 }
 
 bool lacks_python_hooks() {

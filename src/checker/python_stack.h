@@ -17,11 +17,14 @@ struct PythonInterpreter {
   int (*line_at)(const void* code, int offset);
   int64_t (*length_of)(const void* text);
   uint32_t (*character_at)(const void* text, int64_t index);
-  const char *standard_library, *hooks, *working_folder;
+  const char* working_folder;
 };
 
 // Null stops it.
 void read_python_stacks(const PythonInterpreter* interpreter);
+
+// The frames of files in there are not the user's, and are left out.
+void hide_python_folder(const char* folder);
 
 // Whether this process is a Python into which the hooks did not get.
 bool lacks_python_hooks();

@@ -29,6 +29,8 @@ bool is_foreign_source(std::string_view path) {
 
 bool is_vendor_binary(std::string_view path) {
   return contains_any(path, {"/site-packages/", "/dist-packages/"}) ||
+         (contains_any(path, {".cpython-"}) &&
+          (is_binding(path) || contains_any(path, {"/cupy/", "/cupy_backends/", "/__triton_launcher."}))) ||
          is_named(path,
                   {"libcublas",   "libcudnn",    "libcufft",     "libcufile",     "libcurand",      "libcusolver",
                    "libcusparse", "libcutensor", "libcupti",     "libcudss",      "libcustatevec",  "libcuquantum",
@@ -43,7 +45,7 @@ bool is_binding(std::string_view path) { return contains_any(path, {"/pycuda/", 
 
 bool is_call_through_binding(const Stack& stack) {
   const auto caller = std::ranges::find_if_not(stack, is_runtime_binary, &Frame::binary);
-  return caller != stack.end() && is_binding(caller->binary);
+  return caller != stack.end() && !caller->is_python() && is_binding(caller->binary);
 }
 
 bool is_runtime_binary(std::string_view path) {

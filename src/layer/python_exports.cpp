@@ -14,6 +14,8 @@ void cuwhyReadPythonStacks(const checker::PythonInterpreter* interpreter) {
   layer::guarded([&] { checker::read_python_stacks(interpreter); });
 }
 
+void cuwhyHidePythonFolder(const char* folder) { layer::guarded(checker::hide_python_folder, folder); }
+
 // The description is never freed.
 const facts::Passed* cuwhyDescribeArguments(const char* json) {
   return layer::guarded([&] { return new facts::Passed(facts::decode_passed(json)); });

@@ -148,7 +148,7 @@ def view_with_its_strides():
 def built_in_kernels():
     gather = cp.ElementwiseKernel("raw int32 table, int32 shift", "int32 y", "y = table[i + shift]")
     table, out = cp.asarray(TABLE[0]), cp.empty(12, np.int32)
-    gather(table, pick(0, 1), out)  # <- out-of-bounds: of a 48-byte array
+    gather(table, pick(0, 1), out)  # <- out-of-bounds: reads past the end of `table`
     return ((out * 2).get() == TABLE[0] * 2).all()
 
 

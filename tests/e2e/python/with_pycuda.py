@@ -5,6 +5,7 @@ import pycuda.autoinit  # noqa: F401
 import pycuda.driver as drv
 from pycuda import gpuarray, tools
 from pycuda.compiler import SourceModule
+from pycuda.elementwise import ElementwiseKernel
 from scenarios import faulty, pick, run_all, scenario
 
 SOURCE = """
@@ -95,6 +96,20 @@ def swapped():
 def prepared():
     values, kernel = ones(), module.get_function("scale").prepare(pick("Pfi", "Pii"))
     kernel.prepared_call((1, 1), (32, 1, 1), values.gpudata, 2, 32)  # <- argument-mismatch: np.float32 for `factor` in
+    return is_doubled(values)
+
+
+@scenario
+def elementwise_kernel():
+    values = ones(pick(np.float32, np.int32))
+    ElementwiseKernel("float *x", "x[i] *= 2")(values)  # <- argument-mismatch: int32[32] for `x`, declared `float *`
+    return is_doubled(values)
+
+
+@scenario
+def view_of_another_type():
+    values = gpuarray.to_gpu(np.ones(32, np.float32).view(np.int32)).view(np.float32)
+    scale(values.gpudata, TWO, COUNT, **WARP)
     return is_doubled(values)
 
 
