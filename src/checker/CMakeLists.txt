@@ -40,6 +40,7 @@ cuwhy_library(checker
     stalls.cpp
     stream_races.cpp
     streams.cpp
+    strides.cpp
     texture_faults.cpp
     textures.cpp
     tracking.cpp

@@ -10,6 +10,7 @@
 #include "checker/launch_limits.h"
 #include "checker/memory.h"
 #include "checker/streams.h"
+#include "checker/strides.h"
 #include "checker/textures.h"
 #include "checker/tracking.h"
 #include "checker/unchecked.h"
@@ -173,6 +174,7 @@ CUresult launch(CUfunction function, const Shape& shape, Arguments arguments, CU
   note_work(status, {Work::Kind::launch, reinterpret_cast<uint64_t>(function)});
   blame_failed_objects(*record);
   check_textures(*record);
+  check_strides(*record);
   if (captured) return status;
   follow_coverage(record);
   note_launch(record, stream);

@@ -32,13 +32,13 @@ bool is_vendor_binary(std::string_view path) {
          (contains_any(path, {".cpython-"}) &&
           (is_binding(path) || contains_any(path, {"/cupy/", "/cupy_backends/", "/__triton_launcher."}))) ||
          is_named(path,
-                  {"libcublas",   "libcudnn",    "libcufft",     "libcufile",     "libcurand",      "libcusolver",
-                   "libcusparse", "libcutensor", "libcupti",     "libcudss",      "libcustatevec",  "libcuquantum",
-                   "libcudla",    "libnccl",     "libnpp",       "libnvjpeg",     "libnvinfer",     "libnvshmem",
-                   "libnvcomp",   "libnvrtc",    "libnvJitLink", "libnvblas",     "libnvcuvid",     "libnvidia-",
-                   "libnvoptix",  "libc10",      "libtorch",     "libtensorflow", "libonnxruntime", "librmm",
-                   "libopencv_",  "libmpi.",     "libopen-pal",  "libuct",        "libucp",         "libgomp",
-                   "libomptarget"});
+                  {"libcublas",    "libcudnn",    "libcufft",     "libcufile",     "libcurand",      "libcusolver",
+                   "libcusparse",  "libcutensor", "libcupti",     "libcudss",      "libcustatevec",  "libcuquantum",
+                   "libcudla",     "libnccl",     "libnpp",       "libnvjpeg",     "libnvinfer",     "libnvshmem",
+                   "libnvcomp",    "libnvrtc",    "libnvJitLink", "libnvblas",     "libnvcuvid",     "libnvidia-",
+                   "libnvoptix",   "libc10",      "libtorch",     "libtensorflow", "libonnxruntime", "librmm",
+                   "libopencv_",   "libmpi.",     "libopen-pal",  "libuct",        "libucp",         "libgomp",
+                   "libomptarget", "libpython3",  "python3."});
 }
 
 bool is_binding(std::string_view path) { return contains_any(path, {"/pycuda/", "/cuda/bindings/", "/cuda/core/"}); }

@@ -104,6 +104,8 @@ std::vector<std::string> Folder::environment(const std::string& checks, const st
   variables["PYTHONPATH"] = extended(file("python"), variables["PYTHONPATH"]);
   // A program built with AddressSanitizer would refuse to be loaded after us, and leave CUDA no room for its addresses.
   variables["ASAN_OPTIONS"] = extended("verify_asan_link_order=0:protect_shadow_gap=0", variables["ASAN_OPTIONS"]);
+  // CuPy's reductions would go to code that it ships without PTX.
+  if (device_.is_cpu) variables.try_emplace("CUPY_ACCELERATORS");
   variables.erase(facts::imitated_gpu_variable);
   if (device_.is_cpu) variables[facts::imitated_gpu_variable] = device_.imitated;
 

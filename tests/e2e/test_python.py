@@ -13,10 +13,11 @@ PACKAGES = ["pycuda", "cupy", "numba", pytest.param("torch", marks=pytest.mark.g
 
 
 @pytest.mark.parametrize("package", PACKAGES)
-def test_correct_scenarios_are_silent_and_checked(python, package):
+def test_correct_scenarios_are_silent_and_checked(python, device, package):
     outcome = python(f"with_{package}.py", needs=[package], cwd=PROGRAMS)
     outcome.assert_clean()
-    assert outcome.summary["unchecked_launches"] == 0, outcome.stderr
+    # On a GPU, CuPy's sum runs code that has no PTX.
+    assert outcome.summary["unchecked_launches"] <= 2 * (package == "cupy" and device == "gpu"), outcome.stderr
     assert "limitations" not in outcome.summary, outcome.stderr
 
 

@@ -10,11 +10,6 @@ CASES = [
     pytest.param(case, id=case.stem, marks=[pytest.mark.gpu] * ("gpu" in header(case, "Needs")))
     for case in sorted(FOLDER.glob("*.py"))
 ]
-# These need checks or causes that cuwhy lacks.
-NOT_FOUND = {
-    "histogram_without_atomics",
-    "transposed_view_read_as_contiguous",
-}
 
 
 def packages(case):
@@ -26,7 +21,7 @@ def test_fixed_version_is_silent(python, case):
     python(case, "--fixed", needs=packages(case)).assert_clean()
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if case.id not in NOT_FOUND])
+@pytest.mark.parametrize("case", CASES)
 def test_faulty_version_is_found(python, case):
     outcome = python(case, needs=packages(case), cwd=FOLDER)
     kinds = [{finding["kind"], finding.get("cause", {}).get("kind")} for finding in outcome.findings]

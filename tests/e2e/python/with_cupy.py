@@ -118,7 +118,7 @@ def address_of_a_dead_array():
 def view_with_gaps():
     view, out = cp.asarray(TABLE)[:, :5], cp.empty((32, 5), np.int32)
     given = pick(view.copy(), view)
-    increment((5,), (32,), (given, out, 160))  # later argument-mismatch: the view's strides are (12, 1)
+    increment((5,), (32,), (given, out, 160))  # <- argument-mismatch: the view's strides are (12, 1)
     return (out.get() == TABLE[:, :5] + 1).all()
 
 
@@ -126,14 +126,14 @@ def view_with_gaps():
 def orders_that_differ():
     columns = cp.asarray(np.asfortranarray(TABLE))
     out = cp.empty(TABLE.shape, np.int32, order=pick("F", "C"))
-    increment((32,), (12,), (columns, out, TABLE.size))  # later argument-mismatch: the view's strides are (1, 32)
+    increment((32,), (12,), (columns, out, TABLE.size))  # <- argument-mismatch: the view's strides are (1, 32)
     return (out.get() == TABLE + 1).all()
 
 
 @scenario
 def transposed_view():
     view, sums = cp.asarray(TABLE.T.copy()).T, cp.empty(32, np.int32)
-    row_sums(*WARP, (view, sums, *pick((1, 32), (12, 1)), 12))  # later argument-mismatch: as if it were contiguous
+    row_sums(*WARP, (view, sums, *pick((1, 32), (12, 1)), 12))  # <- argument-mismatch: as if it were contiguous
     return (sums.get() == TABLE.sum(axis=1)).all()
 
 
@@ -149,7 +149,7 @@ def built_in_kernels():
     gather = cp.ElementwiseKernel("raw int32 table, int32 shift", "int32 y", "y = table[i + shift]")
     table, out = cp.asarray(TABLE[0]), cp.empty(12, np.int32)
     gather(table, pick(0, 1), out)  # <- out-of-bounds: reads past the end of `table`
-    return ((out * 2).get() == TABLE[0] * 2).all()
+    return int((out * 2).sum()) == TABLE[0].sum() * 2
 
 
 kept_until_exit = ones()

@@ -28,7 +28,7 @@ def view_with_gaps():
     table = torch.arange(64 * 8, dtype=torch.int32).reshape(64, 8)
     source = pick(table[:, :4].contiguous().cuda(), table.cuda()[:, :4])
     target = torch.empty((64, 4), dtype=torch.int32, device="cuda")
-    increment[(2,)](source, target, 256)  # later argument-mismatch: the view's strides are (8, 1)
+    increment[(2,)](source, target, 256)  # <- argument-mismatch: the view's strides are (8, 1)
     return torch.equal(target.cpu(), table[:, :4] + 1)
 
 
