@@ -9,7 +9,7 @@ import resource
 import subprocess
 import sys
 
-ROUNDS = 5
+ROUNDS = 3
 KERNEL = 'extern "C" __global__ void k(float *a, float *b, int n) { if (n < 0) *a = *b; }'
 PACKAGES = {
     "pycuda": (
