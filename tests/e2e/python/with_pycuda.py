@@ -109,7 +109,7 @@ def elementwise_kernel():
 @scenario
 def view_of_another_type():
     values = gpuarray.to_gpu(np.ones(32, np.float32).view(np.int32)).view(np.float32)
-    scale(values.gpudata, TWO, COUNT, **WARP)
+    ElementwiseKernel("float *x", "x[i] *= 2")(values)
     return is_doubled(values)
 
 
