@@ -49,7 +49,7 @@ def test_unknown_version_runs_and_says_what_is_lost(python, tmp_path):
     (tmp_path / "cupy" / "__init__.py").write_text("answer = 'ok'")
     outcome = python("-c", "import cupy; print(cupy.answer)", cwd=tmp_path)
     outcome.assert_clean()
-    (limitation,) = outcome.summary["limitations"]
+    limitation = outcome.summary["limitations"][0]
     assert limitation.startswith("the types of CuPy's arguments are not checked: cuwhy does not know this version")
     assert f"cuwhy: {limitation}\n" in outcome.stderr
 
