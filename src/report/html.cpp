@@ -31,7 +31,7 @@ article, nav { margin: 1rem 0; padding: 1rem; background: var(--card); border: 1
 .error { color: var(--error); } .warning { color: var(--warning); } .place, figcaption, header p { color: var(--faint); }
 p, ul { margin: .4rem 0; } table { border-collapse: collapse; }
 th, td { padding: .15rem 1rem .15rem 0; text-align: left; vertical-align: baseline; } th { white-space: nowrap; }
-td.place { min-width: 7rem; }
+td.place { overflow-wrap: normal; }
 pre { margin: .5rem 0; padding: .4rem 0; overflow-x: auto; background: var(--page); border-radius: 4px; tab-size: 4; }
 pre span { display: block; width: max-content; min-width: 100%; } pre .here { background: var(--mark); }
 pre span::before { content: attr(data-line); display: inline-block; min-width: 3em; margin-right: 1em; text-align: right;

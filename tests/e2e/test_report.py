@@ -149,6 +149,22 @@ def test_page_in_a_browser(merge, hostile, tmp_path):
     assert ("rect", last_row) in page.elements
 
 
+def test_page_draws_the_map_and_the_array(merge, tmp_path):
+    layout = {"bytes": 400, "spans": [{"state": "raced", "begin": 100, "end": 200}]}
+    finding = {"kind": "data-race", "map": ["[##...]!  <b>"], "layout": layout}
+    merge(save(tmp_path / "one.json", [finding]), "--html", "page.html")
+    page = Page((tmp_path / "page.html").read_text())
+    assert [attributes["class"] for tag, attributes in page.elements if tag == "i"] == ["good", "missed", "bad"]
+    assert "[##...]!  <b>" in page.text
+    assert ("rect", {"class": "raced", "x": "120.0", "y": "0.0", "width": "120.0", "height": "36.0"}) in page.elements
+
+
+def test_check_names_line_ends_that_hide_the_code(cuwhy):
+    lines = ["// empty", ".version 8.0", ".target sm_80", ".address_size 64", ""]
+    assert "end in CR alone" in call(cuwhy, "check", "-", input="\r".join(lines)).stderr
+    assert call(cuwhy, "check", "-", input="\r\n".join(lines)).returncode == 0
+
+
 def kinds(report):
     return [finding["kind"] for finding in report["findings"]]
 

@@ -80,9 +80,14 @@ void check(std::string_view bytes, const std::string& name, const Destination& d
   std::ranges::stable_sort(validation.files, {}, &SourceFile::index);
   Lines lines(decoded.text);
   uint32_t garbled_line = 0;
+  const std::string_view first = lines.text();
+  const bool has_bare_returns =
+      first.size() + 1 >= decoded.text.size() && first.find('\r', first.find("//")) != std::string_view::npos;
   for (Diagnostic& diagnostic : all) {
     lines.go_to(diagnostic.position);
     report::Place place = {name, lines.number(), lines.column(diagnostic.position)};
+    if (diagnostic.kind == "ptx-syntax" && has_bare_returns)
+      diagnostic.help = "the lines end in CR alone, which does not end a `//` comment; save the file with LF or CRLF";
     if (is_of_encoding(diagnostic)) garbled_line = place.line;
     if (diagnostic.kind == kLimitKind) {
       report.obstacles.push_back({"the check stopped early: " + diagnostic.message, "", std::move(place)});
