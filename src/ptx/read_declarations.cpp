@@ -49,6 +49,11 @@ bool Reader::at_declaration() const {
   return declared_space(token().text) != Space::generic || at(".align") || at(".attribute");
 }
 
+// ptxas takes `.f32;` for a declaration of nothing. This stops at the semicolon.
+bool Reader::skip_lone_type() {
+  return is_fundamental(type_named(token().text)) && peek().symbol == ';' && accept(Token::Kind::dotted);
+}
+
 void Reader::alignment(Variable& variable) {
   const std::string_view text = token().text;
   const uint64_t bytes = plain_integer("the alignment in bytes");

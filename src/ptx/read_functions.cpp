@@ -53,7 +53,8 @@ void Reader::signature() {
   current.name = declared_name("the function's name");
   current.position = position;
   current.parameters = bind_parameters(parameter_list(false));
-  while (at(Token::Kind::dotted) && !at_module_statement() && (at(".pragma") || !at_body_statement())) {
+  while (at(Token::Kind::dotted) && !skip_lone_type() && !at_module_statement() &&
+         (at(".pragma") || !at_body_statement())) {
     current.directives.push_back(directive());
   }
   // ptxas needs no semicolon after a declaration.
@@ -249,6 +250,7 @@ void Reader::body_directive() {
     const Position position = here();
     return add_statement(position, static_cast<const Directive*>(arena_->copy(directive())));
   }
+  if (skip_lone_type() && accept(';')) return;
   const Lexer start = lexer_;
   const Linkage written = linkage();
   if (at(".func")) return function(written);

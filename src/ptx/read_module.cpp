@@ -105,7 +105,7 @@ bool Reader::line_marker() {
 }
 
 void Reader::module_statement() {
-  if (line_marker()) return;
+  if (line_marker() || (skip_lone_type() && accept(';'))) return;
   if (at(".file")) return source_file();
   if (at(".section")) return section();
   if (at('@') && peek().symbol == '@') fail(token().text, "ptxas no longer reads `@@DWARF`", "use `.section`");

@@ -104,6 +104,7 @@ class Reader {
   std::string_view declared_name(std::string_view what);
   Linkage linkage();
   bool at_declaration() const;
+  bool skip_lone_type();
   Variable declaration_head();
   std::string_view attribute_list(Variable* variable);
   void alignment(Variable& variable);

@@ -207,7 +207,8 @@ bool is_ignored(std::string_view word, const Syntax& row, const Form& form) {
   const Type type = type_named(word);
   if (form.opcode == Opcode::mma && type != Type::none && !is_fundamental(type)) return true;
   if (has_slot_for(row, word)) return false;
-  if (form.opcode == Opcode::tensormap && is_listed(word, "tensor_field")) return false;
+  if (form.opcode == Opcode::wmma && type != Type::none && !is_fundamental(type)) return true;
+  if (form.opcode == Opcode::tensormap && form.has(".replace") && is_listed(word, "tensor_field")) return false;
   if (type != Type::pred) return is_listed(word, "unpoliced") || is_listed(word, "tensor_field");
   return is_listed("." + std::string(name_of(form.opcode)), "lax_of_pred");
 }

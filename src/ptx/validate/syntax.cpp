@@ -18,6 +18,8 @@ struct SyntaxRow {
 
 constexpr auto kSets = std::to_array<SetRow>({
 #define SET(name, text) {name, text},
+#include "ptx/table/lax.def"
+// This one comes last, since it undefines SET.
 #include "ptx/instructions.def"
 });
 

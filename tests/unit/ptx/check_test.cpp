@@ -148,12 +148,12 @@ TEST(Check, Header) {
 }
 
 TEST(Check, TakesTheOdditiesThatPtxasTakes) {
-  for (const char* body :
-       {".reg .b32 ;", "add.sat.sat.s32 %r2, %r1, %r1+1;", "sqrt.approx.pred.f32 f, f;", "%r3: mov.u32 %r3, 1;",
-        "st.v2.b32 [a], {%r0.b32, %r1};", "ld.global .u32 %r2, table[1];", "prefetch.global.L2 [a];"}) {
+  for (const char* body : {".reg .b32 ;", ".f32;", "add.sat.sat.s32 %r2, %r1, %r1+1;", "sqrt.approx.pred.f32 f, f;",
+                           "%r3: mov.u32 %r3, 1;", "st.v2.b32 [a], {%r0.b32, %r1};", "ld.global .u32 %r2, table[1];",
+                           "prefetch.global.L2 [a];"}) {
     EXPECT_EQ(to_text(checked(kernel(body))), "") << body;
   }
-  EXPECT_EQ(to_text(checked(header + ".extern .func f() .entry k { ret; }")), "");
+  EXPECT_EQ(to_text(checked(header + ".extern .func f() .entry k { ret; } .extern .func g() .f32; .b8;")), "");
 }
 
 TEST(Check, AMissingBraceIsBlamedOnWhatFollowsTheBody) {
