@@ -43,13 +43,15 @@ class Worker {
         grid_.stop(grid_.children->run_ready());
       } else {
         residents_.note_stall();
-        std::this_thread::yield();
+        if (++stalls_ % stalls_a_yield == 0) std::this_thread::yield();
       }
     }
   }
 
  private:
   static constexpr u32 laps_a_turn = 1 << 18, least_laps = 64;
+  // On a busy machine each yield costs a whole time slice.
+  static constexpr u32 stalls_a_yield = 1024;
 
   bool admit() {
     if (grid_.next_cluster >= count_) return false;
@@ -74,6 +76,7 @@ class Worker {
   const u64 count_;
   Residents residents_;
   std::unique_ptr<Cluster> spare_;
+  u32 stalls_ = 0;
 };
 
 void work_on(Grid& grid) {

@@ -88,6 +88,13 @@ const Op* read_uniform(const Op* op, Warp& warp) {
   return op + 1;
 }
 
+// A loop that watches the clock gives way as one that polls does, so that many warps can pass the same time at once.
+template <class T>
+const Op* read_time(const Op* op, Warp& warp) {
+  ++warp.idle_polls;
+  return read_uniform<T>(op, warp);
+}
+
 // From the op's table, or else the thread's index.
 const Op* read_lanes(const Op* op, Warp& warp) {
   const u32* const from = op->data != nullptr ? static_cast<const u32*>(op->data) : warp.thread[op->count].data();
@@ -145,6 +152,7 @@ Value read_special_register(Decoder& d, std::string_view name) {
   op.count = axis;
   if (uniform != uniforms.end()) {
     op.run = wide ? read_uniform<u64> : read_uniform<u32>;
+    if (uniform->read == ticks || uniform->read == time_of_day) op.run = wide ? read_time<u64> : read_time<u32>;
     op.data = uniform;
     if (stem == "%ntid" || stem == "%nctaid" || stem == "%dynamic_smem_size") d.note_pure();
   } else if (const auto* const found = std::ranges::find(per_lane, stem, &PerLane::name); found != per_lane.end()) {
