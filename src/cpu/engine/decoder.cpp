@@ -196,7 +196,7 @@ void Decoder::decode_unguarded() {
   }
 }
 
-bool Decoder::is_added() const { return routine_->is_added || writes_added_register(function_, *instruction_); }
+bool Decoder::is_added() const { return routine_->is_added; }
 
 void Decoder::note_memory_use(const MemoryOperand* operand, Value base, u32 size, bool polls) {
   drafts_.ops.back().memory_use = {.operand = operand, .base = base.id, .size = size, .polls = polls};

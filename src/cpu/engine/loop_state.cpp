@@ -10,11 +10,6 @@ using plan::Register;
 using plan::StatementIndex;
 using ptx::Opcode;
 
-bool writes_added_register(const ptx::Function& function, const ptx::Instruction& instruction) {
-  return std::ranges::any_of(plan::registers_written(instruction),
-                             [&](Register reg) { return is_added(function.declaration_of(reg).name); });
-}
-
 LoopState::LoopState(const ptx::Function& function)
     : function_(function),
       labels_(function.labels.size()),
@@ -37,16 +32,16 @@ bool LoopState::writes_what_matters(const ptx::Instruction& instruction) const {
 }
 
 bool LoopState::is_own_branch(const ptx::Instruction& instruction) const {
-  if (instruction.form->opcode != Opcode::bra) return false;
-  return instruction.guard != nullptr ? is_own(instruction.guard->index) : !is_added(instruction.operands[0].name);
+  return instruction.form->opcode == Opcode::bra &&
+         (instruction.guard != nullptr || !is_added(instruction.operands[0].name));
 }
 
 bool LoopState::can_be_skipped(const ptx::Instruction& instruction) const {
   const Opcode opcode = instruction.form->opcode;
-  if (opcode == Opcode::bra) return instruction.guard == nullptr || is_own(instruction.guard->index);
+  if (opcode == Opcode::bra) return true;
   const bool is_harmless =
       opcode == Opcode::nanosleep || opcode == Opcode::mov || effect_of(instruction) == ptx::Effect::none;
-  return is_harmless && !writes_what_matters(instruction) && !writes_added_register(function_, instruction);
+  return is_harmless && !writes_what_matters(instruction);
 }
 
 // A branch decides nothing if, whichever way it goes, the next instruction of any consequence is the same.
@@ -77,7 +72,7 @@ bool LoopState::update() {
     for (size_t index = noted_.size(); index-- > 0;) {
       const ptx::Instruction& instruction = *plan::instruction_in(function_.body[noted_[index]]);
       std::vector<Register> read = plan::registers_read(instruction);
-      std::erase_if(read, [&](Register reg) { return matters_[reg] || !is_own(reg); });
+      std::erase_if(read, [&](Register reg) { return static_cast<bool>(matters_[reg]); });
       if (read.empty()) continue;
       if (instruction.form->opcode == Opcode::bra ? !decides_something(noted_[index]) : can_be_skipped(instruction))
         continue;

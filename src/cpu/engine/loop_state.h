@@ -7,11 +7,8 @@
 
 namespace cuwhy::cpu {
 
-// The checking layer has this word in the name of each register and function that it adds to a module.
+// The checking layer has this word in the name of each function and label that it adds to a module.
 inline bool is_added(std::string_view name) { return name.find("cuwhy") != std::string_view::npos; }
-
-// Whether the instruction writes a register that the checking layer added.
-bool writes_added_register(const ptx::Function& function, const ptx::Instruction& instruction);
 
 // The statements of one function that threads have been seen to run.
 class LoopState {
@@ -22,14 +19,12 @@ class LoopState {
   // Takes in the statements noted since the last time. True if more registers now matter.
   bool update();
 
-  // Only the program's own registers can matter.
   bool matters(plan::Register reg) const { return reg >= matters_.size() || matters_[reg]; }
   bool writes_what_matters(const ptx::Instruction& instruction) const;
   // Whether a lap ends at this branch, if it leads backwards.
   bool is_own_branch(const ptx::Instruction& instruction) const;
 
  private:
-  bool is_own(plan::Register reg) const { return !is_added(function_.declaration_of(reg).name); }
   bool can_be_skipped(const ptx::Instruction& instruction) const;
   bool decides_something(plan::StatementIndex branch) const;
 
