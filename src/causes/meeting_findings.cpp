@@ -66,11 +66,13 @@ Finding finding_for(Places& places, const AccessFault& fault) {
   return finding;
 }
 
-// The barriers of an `if` and its `else` each miss the threads of the other.
-bool is_mirror_of(const AccessFault& fault, const AccessFault& other) {
-  return fault.kind == Kind::barrier_divergence && other.kind == fault.kind &&
-         fault.counterpart->lines == other.lines && other.counterpart->lines == fault.lines &&
-         other.lines < fault.lines;
+// Once threads have parted, they miss each other at later barriers too.
+bool is_echo_of(const AccessFault& fault, const AccessFault& other) {
+  const auto rank = [](const AccessFault& each) {
+    return std::tuple(!own_line(each.lines), each.counterpart->branch.empty(), each.lines);
+  };
+  return fault.kind == Kind::barrier_divergence && other.kind == fault.kind && is_same_launch(fault, other) &&
+         rank(other) < rank(fault);
 }
 
 }  // namespace
@@ -79,7 +81,7 @@ std::vector<std::pair<size_t, Finding>> meeting_findings(Places& places, const F
   Faults kept;
   std::ranges::copy_if(all, std::back_inserter(kept), [&](const auto& entry) {
     return entry.second.kind > Kind::data_race &&
-           std::ranges::none_of(all, [&](const auto& other) { return is_mirror_of(entry.second, other.second); });
+           std::ranges::none_of(all, [&](const auto& other) { return is_echo_of(entry.second, other.second); });
   });
   std::vector<std::pair<size_t, Finding>> findings;
   for (const auto& [order, fault] : merged_by_site(kept)) findings.emplace_back(order, finding_for(places, fault));

@@ -174,6 +174,16 @@ bool is_rewritten_whole(Image& image) {
   return *image.uses_function_addresses;
 }
 
+// A kernel that has nothing to do with its module's function addresses gets twins of its own all the same.
+bool needs_whole_twin(Image& image, const Kernel& kernel) {
+  const ptx::Module& module = *image.parsed();
+  const ptx::Function* function = is_rewritten_whole(image) ? module.find_function(kernel.name) : nullptr;
+  if (!function) return false;
+  const Result<plan::Reach> reach =
+      plan::reach_of(module, std::array{static_cast<uint32_t>(function - module.functions.data())});
+  return !reach || reach->uses_function_addresses();
+}
+
 gpu::Request request_for(const Kernel& kernel, CUfunction original, const Context& context, Purpose purpose) {
   // A block of any size can have this many. Blocks that wait for each other must all fit on the GPU, though.
   constexpr uint32_t for_tracking = 64;
@@ -199,8 +209,8 @@ Result<std::shared_ptr<CheckedKernel>> make_checked(const Kernel& kernel, Contex
   note_function_of_kernel(checked->original, checked->original_kernel);
   checked->most_threads = function_attribute(checked->original, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   const Result<std::shared_ptr<Twin>> twin =
-      is_rewritten_whole(image) ? whole_twin(image, context)
-                                : build(image, context, request_for(kernel, checked->original, context, purpose));
+      needs_whole_twin(image, kernel) ? whole_twin(image, context)
+                                      : build(image, context, request_for(kernel, checked->original, context, purpose));
   if (!twin) return failure(twin.error());
   checked->twin = *twin;
   const auto layout = std::ranges::find(checked->twin->lowered.kernels, kernel.name, &gpu::LoweredKernel::name);

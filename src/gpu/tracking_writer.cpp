@@ -172,7 +172,8 @@ void TrackingWriter::track_all(StatementIndex at, const Instruction& instruction
   Value hash = effect_of(instruction) == Effect::store ? hash_of(*data, accesses[0].width) : "0";
   // An asynchronous copy stores what it has loaded, and equal addresses hold equal bytes.
   for (const TrackedAccess& access : accesses) {
-    bytes = track(at, access, allowed, bytes, hash);
+    // Where only its source is bad, a target left unset would be an echo.
+    bytes = track(at, access, &access == accesses.data() ? allowed : "", bytes, hash);
     if (&access != &accesses.back()) hash = out_.compute(Type::b32, "cvt.u32.u64", tests_.address_of(access));
   }
   effect_of(instruction) == Effect::load ? taints_.load(instruction, bytes, accesses[0].width)

@@ -50,10 +50,18 @@ class Walk {
   Result<Reach> from(std::span<const uint32_t> kernels) {
     reach_.functions.insert(kernels.begin(), kernels.end());
     pending_.assign(kernels.begin(), kernels.end());
+    follow_calls();
     // The host can read a function's address from a variable that no kernel names, and pass it in.
-    for (uint32_t index = 0; index < module_.variables.size(); index++)
+    for (uint32_t index = 0; index < module_.variables.size() && reach_.uses_function_addresses(); index++)
       if (holds_function_address(module_, module_.variables[index]))
         note({.kind = Operand::Kind::variable, .index = index}, false);
+    follow_calls();
+    if (!obstacle_.empty()) return failure(obstacle_);
+    return std::move(reach_);
+  }
+
+ private:
+  void follow_calls() {
     while (!pending_.empty() && obstacle_.empty()) {
       const ptx::Function& function = module_.functions[pending_.back()];
       pending_.pop_back();
@@ -61,12 +69,10 @@ class Walk {
         obstacle_ = fmt::format("it calls `{}`, which has no PTX", demangled(std::string(function.name)));
       for_each_mention(function, [&](const Operand& operand, bool is_called) { note(operand, is_called); });
     }
-    if (!obstacle_.empty()) return failure(obstacle_);
-    return std::move(reach_);
   }
 
- private:
   void note(const Operand& operand, bool is_called) {
+    reach_.calls_through_pointers |= is_called && is_register(operand);
     if (operand.kind == Operand::Kind::unresolved)
       obstacle_ = fmt::format("its PTX does not declare `{}`", operand.name);
     if (operand.kind == Operand::Kind::function) {

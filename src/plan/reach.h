@@ -12,6 +12,9 @@ namespace cuwhy::plan {
 struct Reach {
   std::set<uint32_t> functions, variables;
   std::set<uint32_t> address_taken;  // functions that may be called through a pointer
+  bool calls_through_pointers = false;
+
+  bool uses_function_addresses() const { return calls_through_pointers || !address_taken.empty(); }
 };
 
 // Fails, saying why, if the kernels need something that a rewritten copy of them cannot have.

@@ -329,8 +329,8 @@ Tracking plan_tracking(Plan& plan) {
   Tracking tracking;
   Usage& usage = tracking.usage;
   const auto is_kernel = [](const auto& entry) { return entry.second.function.is_kernel; };
-  if (!plan.reach.address_taken.empty() || std::ranges::count_if(plan.functions, is_kernel) != 1) {
-    usage.obstacle = "its module calls functions through pointers";
+  if (plan.reach.uses_function_addresses() || std::ranges::count_if(plan.functions, is_kernel) != 1) {
+    usage.obstacle = "it calls functions through pointers";
     usage.anywhere.is_blind = true;
     return tracking;
   }

@@ -214,7 +214,7 @@ __global__ void fill_everywhere(int* out, int local_count, int shared_count, int
   fill(own, local_count);
   fill(common, shared_count);
   fill(out, global_count);
-  out[0] = own[7] + common[7] + other[global_count % 8];
+  out[0] = own[7] + common[7] + other[global_count / 8 - 1];
 }
 
 bool fill_with(int local_count, int shared_count, int global_count) {

@@ -69,6 +69,7 @@ SCENARIO(stream_ordered) {
   cudaMemcpyAsync(&result, values, sizeof result, cudaMemcpyDeviceToHost, stream);
   cudaFreeAsync(values, stream);
   cudaMallocAsync(&next, 256, stream);
+  cudaMemsetAsync(next, 0, 256, stream);
   increment<<<1, 64, 0, stream>>>(faulty ? values : next);
   cudaFreeAsync(next, stream);
   cudaStreamSynchronize(stream);
@@ -125,6 +126,7 @@ SCENARIO(stack_array) {
 SCENARIO(never_waited_for) {
   int* values = nullptr;
   cudaMallocAsync(&values, 64, nullptr);
+  cudaMemsetAsync(values, 0, 64);
   increment<<<1, 16 + faulty>>>(values);
   return cudaFreeAsync(values, nullptr) == cudaSuccess;
 }
@@ -224,6 +226,7 @@ SCENARIO(after_reset) {
   int *old_values = nullptr, *spacer = nullptr;
   cudaMalloc(&spacer, 64 << 20);
   cudaMalloc(&old_values, 64 << 20);
+  cudaMemset(old_values, 0, 128);
   increment<<<1, 32>>>(old_values);
   cudaDeviceReset();
   const Counting<int> values(32);
@@ -261,6 +264,7 @@ SCENARIO(freed_at_exit) {
     ~Holder() { cudaFree(faulty ? nullptr : values); }
   } holder;
   cudaMalloc(&holder.values, 128);  // <- freed_at_exit leak
+  cudaMemset(holder.values, 0, 128);
   increment<<<1, 32>>>(holder.values);
   return true;
 }
