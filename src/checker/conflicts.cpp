@@ -96,6 +96,11 @@ bool describe_conflict(AccessFault& fault, const gpu::Record& record, const gpu:
   const Failure failure = failure_of(record);
   fault.only_staged = failure == Failure::staged_read || failure == Failure::staged_value;
   fault.only_copied = (record.what & gpu::what_only_copied) != 0;
+  if (const uint32_t width = record.what & gpu::what_width; fault.width == 0 && failure < Failure::barriers_differ) {
+    // The site is a call that stands for an atomic.
+    fault.width = std::max(width, 1U);
+    fault.direction = facts::Direction::update;
+  }
   fault.as_address = failure == Failure::unset_address;
   switch (failure) {
     case Failure::race:

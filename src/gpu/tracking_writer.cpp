@@ -136,6 +136,15 @@ Value TrackingWriter::start_of(const TrackedAccess& access) {
   return out_.narrow(variable);
 }
 
+// Under -G, an atomic is in a function of NVIDIA's headers, and the user's line is that of the call.
+Value TrackingWriter::site_of(const TrackedAccess& access) {
+  if (!access.is_foreign || access.direction != Direction::update || function_.is_kernel)
+    return fmt::to_string(access.site);
+  const Value caller = bounds_.launch().caller;
+  return out_.compute(Type::b32, "selp.b32", out_.compute(Type::b32, "sub.u32", caller, 1), access.site,
+                      out_.compute(Type::pred, "setp.ne.u32", caller, 0));
+}
+
 TaintedBytes TrackingWriter::track(StatementIndex at, const TrackedAccess& access, const Value& allowed,
                                    const TaintedBytes& stored, const Value& hash) {
   const bool is_lenient = tracking_.lenient.contains(at);
@@ -154,7 +163,7 @@ TaintedBytes TrackingWriter::track(StatementIndex at, const TrackedAccess& acces
                                    {{Type::b32, tracker_},
                                     {Type::b64, tests_.address_of(access)},
                                     {Type::b32, fmt::to_string(what_of(access, is_lenient))},
-                                    {Type::b32, fmt::to_string(access.site)},
+                                    {Type::b32, site_of(access)},
                                     {Type::b32, start_of(access)},
                                     {Type::b32, access.target == Target::frame ? local_address(frame_shadow) : hash},
                                     {Type::b32, stored.taint.empty() ? "0" : stored.taint},

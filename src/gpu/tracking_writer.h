@@ -26,6 +26,7 @@ class TrackingWriter {
   Value local_address(std::string_view variable);
   void clear_frame_shadow();
   Value hash_of(const ptx::Operand& data, uint32_t width);
+  Value site_of(const plan::TrackedAccess& access);
   Value start_of(const plan::TrackedAccess& access);
   TaintedBytes track(plan::StatementIndex at, const plan::TrackedAccess& access, const Value& allowed,
                      const TaintedBytes& stored, const Value& hash);

@@ -135,15 +135,16 @@ class FunctionTracker {
         const Origin* origin = function_.origins.fixed_origin(function_.origins.source_of(access));
         if (origin && origin->variable == &*frame && access.base && is_register(*access.base)) uses--;
       }
-      is_plain &= uses == 0 || is_argument_of_printf(at, instruction);
+      is_plain &= uses == 0 || callee_given(at, instruction) == "vprintf";
     });
     if (is_plain && frame->size() <= largest_frame) tracking_.frame = &*frame;
   }
 
-  bool is_argument_of_printf(StatementIndex at, const Instruction& instruction) const {
+  // The function to which this instruction passes an argument, if it does.
+  std::string_view callee_given(StatementIndex at, const Instruction& instruction) const {
     const auto call = function_.calls.upper_bound(at);
-    return instruction.form->space() == Space::param && call != function_.calls.end() &&
-           parts_of_call(dependences_.instruction(call->first)).target->name == "vprintf";
+    if (instruction.form->space() != Space::param || call == function_.calls.end()) return {};
+    return parts_of_call(dependences_.instruction(call->first)).target->name;
   }
 
   void note_hidden_effects(const Instruction& instruction) {
@@ -191,6 +192,8 @@ class FunctionTracker {
         const Instruction& reader = dependences_.instruction(at);
         if (reader.form->has(".cas") && is_register(reader.operands[2]) && reader.operands[2].index == copies[next])
           return true;
+        // Under -G, it is a call.
+        if (callee_given(at, reader).find("atomicCAS") != std::string_view::npos) return true;
         if (reader.form->opcode == Opcode::mov)
           std::ranges::copy(registers_written(reader), std::back_inserter(copies));
       }

@@ -12,6 +12,7 @@ BUILDS = {
     "function_pointers.cu": {"plain": LINES, "debug": ("-std=c++20", "-g", "-G", "-arch=sm_90")},
     "arena.cu": {"plain": LINES},
     "meetings.cu": {"plain": LINES, "debug": ("-std=c++20", "-g", "-G")},
+    "pipelines.cu": {"plain": (*LINES, "-arch=sm_80")},
     "races.cu": {"plain": (*LINES, "-arch=sm_80"), "debug": ("-std=c++20", "-g", "-G")},
     "unset.cu": {"plain": LINES},
     "matrices.cu": {"plain": (*LINES, "-arch=sm_80")},
