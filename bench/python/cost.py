@@ -16,13 +16,13 @@ PACKAGES = {
         "import pycuda.driver, pycuda.compiler",
         f"""import pycuda.autoinit, pycuda.gpuarray
 a = pycuda.gpuarray.to_gpu(np.zeros(32, np.float32))
-k = pycuda.compiler.SourceModule({KERNEL!r}).get_function("k")
+k = pycuda.compiler.SourceModule({KERNEL!r}, options=["-lineinfo"]).get_function("k")
 def launch(): k(a, a, n, block=(1, 1, 1))""",
     ),
     "cupy": (
         "import cupy",
         f"""a = cupy.zeros(32, np.float32)
-k = cupy.RawKernel({KERNEL!r}, "k")
+k = cupy.RawKernel({KERNEL!r}, "k", ("-lineinfo",))
 def launch(): k((1,), (1,), (a, a, n))""",
     ),
     "numba": (
@@ -40,7 +40,7 @@ start = time.process_time()
 print(time.process_time() - start)
 n = np.int32(1)
 {}
-print(min(timeit.repeat(launch, timer=time.thread_time, number=200, repeat=20)) / 200)
+print(min(timeit.repeat(launch, timer=time.thread_time, number=100, repeat=10)) / 100)
 """
 
 

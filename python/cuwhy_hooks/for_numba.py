@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from . import arguments, patching
-from .arguments import ARRAY, UNKNOWN, Form
+from .arguments import ARRAY, UNKNOWN
 
 
 def hook_compiler(dispatcher: Any, loss: str) -> None:
@@ -23,44 +23,31 @@ def hook_compiler(dispatcher: Any, loss: str) -> None:
     patching.change_arguments(dispatcher.CUDADispatcher, "__init__", loss, add_lines)
 
 
-def flattened(kind: Any, name: str, form: Form) -> Iterator[dict[str, Any]]:
+def flattened(kind: Any, name: str) -> Iterator[dict[str, Any]]:
     """The kernel's parameters for one argument, as Numba's _prepare_args passes it."""
     from numba.cuda.dispatcher import types
 
     if isinstance(kind, types.Array):
         yield from (arguments.argument(UNKNOWN, f"{name}.{field}") for field in ("meminfo", "base", "size", "itemsize"))
-        yield arguments.argument(form, name)
+        yield arguments.argument((ARRAY, None, None, None, ""), name)
         for field in ("shape", "strides"):
             yield from (arguments.argument(UNKNOWN, f"{name}.{field}[{axis}]") for axis in range(kind.ndim))
     elif isinstance(kind, types.BaseTuple):
         for index, member in enumerate(kind):
-            yield from flattened(member, f"{name}[{index}]", UNKNOWN)
+            yield from flattened(member, f"{name}[{index}]")
     elif isinstance(kind, types.Complex):
         yield from (arguments.argument(UNKNOWN, f"{name}.{part}") for part in ("real", "imag"))
     else:
         yield arguments.argument(UNKNOWN, name)
 
 
-def expand(about: tuple[Any, tuple[str, ...]], forms: tuple[Form, ...]) -> Iterator[dict[str, Any]]:
-    for kind, name, form in zip(*about, forms):
-        yield from flattened(kind, name, form)
-
-
-def form_of(value: Any) -> Form:
-    strides = getattr(value, "strides", None)
-    return (ARRAY, value.dtype, value.shape, strides, "") if type(strides) is tuple else UNKNOWN
-
-
 def hook_launches(dispatcher: Any, loss: str) -> None:
     def name_parameters(_: None, owner: Any, kernel: Any, *args: Any, **kwargs: Any) -> None:
         # An extension may pass an argument as any other.
-        about = (kernel.argument_types, () if kernel.extensions else tuple(inspect.signature(owner.py_func).parameters))
-        kernel._cuwhy_descriptions = arguments.Descriptions(
-            "Numba", lambda _, forms: expand(about, forms), is_compiled_to_fit=True
-        )
-
-    def describe(kernel: Any, args: Any, *rest: Any, **kwargs: Any) -> int | None:
-        return kernel._cuwhy_descriptions[None, tuple(map(form_of, args))]  # type: ignore[no-any-return]
+        names = () if kernel.extensions else inspect.signature(owner.py_func).parameters
+        passed = [part for kind, name in zip(kernel.argument_types, names) for part in flattened(kind, name)]
+        # The kernel is given shapes and strides, and is compiled for the types, so all its launches are alike.
+        kernel._cuwhy_passed = arguments.Descriptions("Numba", lambda *_: passed, is_compiled_to_fit=True)[None, ()]
 
     patching.after(dispatcher.CUDADispatcher, "add_overload", loss, name_parameters)
-    patching.describe_launches(dispatcher._Kernel, "launch", loss, describe)
+    patching.describe_launches(dispatcher._Kernel, "launch", loss, lambda kernel, *args, **kwargs: kernel._cuwhy_passed)

@@ -149,10 +149,7 @@ class Use {
 
 void check_strides(const LaunchRecord& launch) {
   const facts::Passed* passed = launch.call.passed;
-  // Numba's kernels are given the strides, and cannot but use them.
-  if (!passed || !launch.checked || !checks().calls || passed->package == "Numba" ||
-      std::ranges::none_of(passed->arguments, is_view))
-    return;
+  if (!passed || !launch.checked || !checks().calls || std::ranges::none_of(passed->arguments, is_view)) return;
   Judged& judged = forever<Judged>();
   if (const std::lock_guard lock(judged.mutex);
       !judged.launches.emplace(&launch.kernel->name, launch.call.stack, passed).second)
