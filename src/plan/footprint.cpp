@@ -335,7 +335,7 @@ class Evaluator {
 
   Footprint::Access evaluate(const Formulas::Access& access) {
     const Condition& runs = condition(access.runs);
-    const Footprint::Access never = {.may_run = false, .is_complete = true, .bytes = {0, -1}};
+    Footprint::Access never = {.may_run = false, .is_complete = true, .bytes = {0, -1}};
     if (!runs.is_possible) return never;
     Footprint::Access result = {.alternatives = runs.alternatives, .is_complete = runs.is_exact};
     std::vector<Linear> known = runs.rooms();
