@@ -20,6 +20,7 @@ HOOKS = (
     ("cupy", "for_cupy.hook_elementwise", "the arguments of CuPy's ElementwiseKernel have no names"),
     ("numba.cuda.dispatcher", "for_numba.hook_compiler", "Numba's kernels have no lines"),
     ("numba.cuda.dispatcher", "for_numba.hook_launches", "Numba's arguments have no names"),
+    ("numba.cuda.debuginfo", "for_numba.hook_line_tables", "Numba may fail to link CUDA C++"),
     ("triton", "for_triton.hook_launches", "Triton's arguments have no names, and their strides are not checked"),
     ("torch", "for_torch.hook_pool", "overflows inside PyTorch's pool may be missed"),
     ("torch.utils.cpp_extension", "for_torch.hook_extensions", "PyTorch's extensions have no lines"),

@@ -51,3 +51,17 @@ def hook_launches(dispatcher: Any, loss: str) -> None:
 
     patching.after(dispatcher.CUDADispatcher, "add_overload", loss, name_parameters)
     patching.describe_launches(dispatcher._Kernel, "launch", loss, lambda kernel, *args, **kwargs: kernel._cuwhy_passed)
+
+
+def hook_line_tables(debuginfo: Any, loss: str) -> None:
+    """LLVM links two modules only if they give a flag the same behaviour. NVRTC's is Error (1), and Numba's Warning."""
+
+    def match_nvrtc(_: None, builder: Any) -> None:
+        module = builder.module
+        flags = module.get_named_metadata("llvm.module.flags").operands
+        for index, flag in enumerate(flags):
+            if flag.operands[1].string == "Debug Info Version":
+                flags[index] = module.add_metadata([builder._const_int(1), *flag.operands[1:]])
+        flags[:] = dict.fromkeys(flags)
+
+    patching.after(debuginfo.CUDADIBuilder, "_set_module_flags", loss, match_nvrtc)

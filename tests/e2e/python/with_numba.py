@@ -19,6 +19,22 @@ def number_rows(grid):
     put(grid, cuda.threadIdx.y, cuda.threadIdx.x)
 
 
+TRIPLE = cuda.CUSource('extern "C" __device__ int triple(int *result, int x) { *result = 3 * x; return 0; }')
+triple = cuda.declare_device("triple", "int32(int32)", link=TRIPLE)
+
+
+@cuda.jit
+def call_triple(values):
+    values[0] = triple(values[0])
+
+
+@scenario
+def linked_cuda_source():
+    values = np.array([5], np.int32)
+    call_triple[1, 1](values)
+    return values[0] == 15
+
+
 @scenario
 def host_arrays():
     source, target = np.arange(33, dtype=np.int32), np.zeros(32, np.int32)
