@@ -14,7 +14,7 @@
 namespace {
 
 bool faulty = false, small = false, once = false, first = false;
-std::mt19937 generator(1);
+std::mt19937 generator;
 
 template <class T>
 class DeviceArray {
@@ -138,6 +138,7 @@ int main(int argc, char** argv) {
   for (const bool is_warm_up : {true, false}) {
     if (is_warm_up && !first) continue;
     small = is_warm_up || given("--small");
+    generator.seed(1);
     streaming();
     irregular();
     compute_bound();
