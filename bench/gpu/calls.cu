@@ -19,6 +19,7 @@ int main(int argc, char**) {
   int *first, *second, host[32] = {};
   cudaMalloc(&first, sizeof host);
   cudaMalloc(&second, sizeof host);
+  for (int* array : {first, second}) cudaMemset(array, 0, sizeof host);
   touch<<<1, 32>>>(first, second, 32);
   cudaDeviceSynchronize();
   if (argc == 1) {

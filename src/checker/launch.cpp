@@ -93,8 +93,10 @@ Result<void> send_checked(const std::shared_ptr<LaunchRecord>& record, Context& 
     pointers.push_back(&tracked->header);
     status = send_twin(*tracked->kernel);
     status == CUDA_SUCCESS ? remember(*record, tracked->needs) : assume_outputs_written(*record);
-    if (status != CUDA_SUCCESS && (status = with_room([&] { return send_twin(kernel); })) == CUDA_SUCCESS)
-      note_untracked(*record, "the driver refused to launch the copy that has them");
+    if (status != CUDA_SUCCESS) {
+      status = with_room([&] { return send_twin(kernel); });
+      if (status == CUDA_SUCCESS) note_untracked(*record, "the driver refused to launch the copy that has them");
+    }
   } else {
     status = with_room([&] { return send_twin(kernel); });
   }

@@ -47,6 +47,8 @@ class Order {
       legacy_.past.join(blocking_);
       return legacy_;
     }
+    // What a capture records does not run yet, and asking for the stream's flags would invalidate it.
+    if (is_capturing(handle)) return captured_ = {Stream::Kind::non_blocking};
     const bool is_threads = handle == CU_STREAM_PER_THREAD;
     const auto [entry, is_new] = streams.try_emplace(is_threads ? reinterpret_cast<void*>(pthread_self()) : handle);
     Stream& stream = entry->second;
@@ -126,7 +128,7 @@ class Order {
     }
   }
 
-  Stream legacy_;
+  Stream legacy_, captured_;
   Past blocking_, host_;
   uint64_t all_ended_ = 0;
   std::deque<Pending> pending_;  // oldest first

@@ -19,11 +19,15 @@ CallFault about_call(std::string_view what, std::string help, std::optional<fact
   return {.message = fmt::format("{} {}", api_in_progress(), what), .help = std::move(help), .array = std::move(array)};
 }
 
+bool has_overlapping_rows(const TextureData& data) {
+  return data.type == CU_RESOURCE_TYPE_PITCH2D && data.pitch < data.row_bytes;
+}
+
 std::optional<CallFault> fault_of_layout(const TextureData& data) {
   const uint64_t alignment = device_attribute(CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT);
   const uint64_t pitch_alignment = device_attribute(CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT);
   if (alignment == 0 || pitch_alignment == 0) return std::nullopt;
-  if (data.type == CU_RESOURCE_TYPE_PITCH2D && data.pitch < data.row_bytes)
+  if (has_overlapping_rows(data))
     return about_call(fmt::format("is given a pitch of {}, less than the {} of a row", grouped(data.pitch),
                                   counted(data.row_bytes, "byte")),
                       "the width counts elements, and the pitch bytes: pass the pitch that cudaMallocPitch gave");
@@ -128,7 +132,7 @@ void check_accepted_data(const TextureData& data) {
       (!allocations().find(data.address) && device_attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS) != 0))
     return;
   if (!allocations().find(data.address) && blame_failed_call(data.address)) return;
-  std::optional<CallFault> fault = fault_of_memory(data);
+  std::optional<CallFault> fault = has_overlapping_rows(data) ? fault_of_layout(data) : fault_of_memory(data);
   if (!fault) return;
   fault->users_only = true;
   report_texture(std::move(*fault));

@@ -136,8 +136,7 @@ Result<std::shared_ptr<Twin>> build(Image& image, Context& context, gpu::Request
   int driver_version = 0;
   DRIVER(cuDriverGetVersion)(&driver_version);
   request.newest_version = target::driver_for_cuda(driver_version).ptx;
-  request.tests_meetings = checks().sync;
-  request.finds_usage = checks().races || checks().init || checks().streams;
+  request.finds_usage = checks().races || checks().init;
   Result<gpu::Lowered> lowered = lowered_for(image, request);
   if (!lowered) return failure(lowered.error());
   const Result<CUmodule> module = load(std::exchange(lowered->ptx, {}));
@@ -145,6 +144,13 @@ Result<std::shared_ptr<Twin>> build(Image& image, Context& context, gpu::Request
   if (!module && !request.standard_calls) {
     request.standard_calls = request.constants_by_address = true;
     return build(image, context, request);
+  }
+  if (!module && request.tests_meetings && !lowered->suspects.empty()) {
+    request.tests_meetings = false;
+    return build(image, context, request).map([](const std::shared_ptr<Twin>& plainer) {
+      plainer->lowered.meeting_obstacle = "the driver could not compile their tests";
+      return plainer;
+    });
   }
   if (!module) return failure(module.error());
 
@@ -159,7 +165,7 @@ Result<std::shared_ptr<Twin>> build(Image& image, Context& context, gpu::Request
 
 const Result<std::shared_ptr<Twin>>& whole_twin(Image& image, Context& context) {
   if (const auto found = image.whole_twins.find(context.id); found != image.whole_twins.end()) return found->second;
-  gpu::Request request = {.constants_by_address = true};
+  gpu::Request request = {.constants_by_address = true, .tests_meetings = checks().sync};
   for (const ptx::Function& function : image.parsed()->functions)
     if (CUfunction original =
             function.is_kernel && function.has_body ? image.function(std::string(function.name)) : nullptr)
@@ -192,6 +198,8 @@ gpu::Request request_for(const Kernel& kernel, CUfunction original, const Contex
       tracks && !(*kernel.checked.at({context.id, Purpose::launch}))->twin->lowered.usage.waits_for_others;
   return {.kernels = {{kernel.name, std::max(register_limit(original), may_take_more ? for_tracking : 0)}},
           .constants_by_address = purpose == Purpose::graph,
+          // No mistake of a user's can be in CUB's own barriers, and their tests slow its compilation greatly.
+          .tests_meetings = checks().sync && !kernel.name.starts_with("_ZN3cub"),
           .tracks = tracks};
 }
 

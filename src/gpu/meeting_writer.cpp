@@ -31,11 +31,16 @@ void MeetingWriter::call_roll(const Meeting& meeting, uint32_t answer) {
   });
 }
 
+// A GPU faults where threads bring different reductions to one barrier, so a kernel keeps to one kind.
+Value MeetingWriter::holds_anywhere(const Value& predicate) {
+  if (!meetings_.counts_votes) return out_.compute(Type::pred, "barrier.red.or.pred", 0, predicate);
+  return out_.compute(Type::pred, "setp.ne.u32", out_.compute(Type::b32, "barrier.red.popc.u32", 0, predicate), 0);
+}
+
 void MeetingWriter::compare_codes(const Meeting& meeting) {
   Value heard = fmt::to_string(meeting.code);
   for (uint32_t bit = 1; bit < 1U << meetings_.barrier_bits; bit <<= 1) {
-    const Value any = out_.compute(Type::pred, "barrier.red.or.pred", 0,
-                                   out_.compute(Type::pred, "setp.ne.u32", meeting.code & bit, 0));
+    const Value any = holds_anywhere(out_.compute(Type::pred, "setp.ne.u32", meeting.code & bit, 0));
     heard = out_.compute(Type::b32, "or.b32", heard, out_.compute(Type::b32, "selp.b32", bit, 0, any));
   }
   out_.only_if(out_.compute(Type::pred, "setp.ne.u32", heard, meeting.code),
@@ -49,14 +54,14 @@ const Instruction* MeetingWriter::with_mended_mask(const Instruction& instructio
   return &changed_;
 }
 
-const Instruction* MeetingWriter::unaligned(const Instruction& barrier) {
-  mnemonic_ = "barrier";
-  for (const std::string_view modifier : barrier.form->modifiers)
-    if (modifier != ".aligned") mnemonic_ += modifier;
-  form_ = *barrier.form;
-  form_.mnemonic = mnemonic_;
-  changed_ = {&form_, barrier.guard, barrier.operands};
-  return &changed_;
+void MeetingWriter::reduce_anew(const Instruction& barrier) {
+  const ptx::Form& form = *barrier.form;
+  const Value result = out_.value(barrier.operands[0]), vote = out_.holds(barrier.operands[2], !form.has(".and"));
+  if (form.has(".popc")) {
+    out_.line("barrier.red.popc.u32 {}, 0, {};", result, vote);
+  } else {
+    out_.line("{}.pred {}, {};", form.has(".and") ? "not" : "mov", result, holds_anywhere(vote));
+  }
 }
 
 const Instruction* MeetingWriter::prepare(plan::StatementIndex at) {
@@ -76,10 +81,10 @@ const Instruction* MeetingWriter::prepare(plan::StatementIndex at) {
     const uint32_t kind = static_cast<uint32_t>(instruction.form->opcode) | (meeting.is_suspect ? roll_is_suspect : 0);
     if (meetings_.has_roll_call) call_roll(meeting, meeting.mask ? kind : 0);
     if (compares) compare_codes(meeting);
+    if (compares && instruction.form->has(".red")) reduce_anew(instruction);
   });
   if (meeting.mask) return with_mended_mask(instruction);
-  if (!compares) return &instruction;
-  return instruction.form->has(".red") ? unaligned(instruction) : nullptr;
+  return compares ? nullptr : &instruction;
 }
 
 }  // namespace cuwhy::gpu

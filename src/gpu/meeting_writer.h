@@ -19,17 +19,16 @@ class MeetingWriter {
   Value call(std::string_view routine, const plan::Meeting& meeting, const std::vector<Value>& words);
   void require_own_lane(const plan::Meeting& meeting);
   void call_roll(const plan::Meeting& meeting, uint32_t answer);
+  Value holds_anywhere(const Value& predicate);
   void compare_codes(const plan::Meeting& meeting);
+  void reduce_anew(const ptx::Instruction& barrier);
   const ptx::Instruction* with_mended_mask(const ptx::Instruction& instruction);
-  const ptx::Instruction* unaligned(const ptx::Instruction& barrier);
 
   Writer& out_;
   BoundsWriter& bounds_;
   const plan::Meetings& meetings_;
   const ptx::Function& function_;
   Value mask_;
-  std::string mnemonic_;
-  ptx::Form form_;
   std::vector<ptx::Operand> operands_;
   ptx::Instruction changed_;
 };

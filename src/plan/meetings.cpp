@@ -82,6 +82,7 @@ class MeetingFinder {
         meeting.code = code_of(site, meeting.site);
       }
       if (meeting.is_suspect) found_.suspects.push_back({meeting.site, meeting.code, branch_of(plan, varying, at)});
+      found_.counts_votes |= instruction.form->has(".popc");
       barriers_ += meeting.mask ? 0 : 1;
       before = &(found_.all[{&function, at}] = meeting);
     }

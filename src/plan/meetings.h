@@ -27,7 +27,8 @@ struct Meetings {
   std::vector<Suspect> suspects;
   uint32_t barrier_bits = 0;  // 0 if barriers are not compared
   bool has_roll_call = false;
-  std::string obstacle;  // why the suspects have no test
+  bool counts_votes = false;  // a barrier is a `red.popc`
+  std::string obstacle;       // why the suspects have no test
 };
 
 Meetings find_meetings(Plan& plan, uint32_t target_sm);

@@ -21,6 +21,8 @@ using Target = TrackedAccess::Target;
 
 // Each is a call, and ptxas takes minutes over many thousands.
 constexpr size_t most_accesses = 3000;
+// CUB's larger kernels hold next to no code of the user's, and would each cost seconds.
+constexpr size_t most_accesses_in_cub = 100;
 // Its shadow doubles the local memory that the driver sets aside for every thread that the GPU can hold.
 constexpr size_t largest_frame = 4096;
 
@@ -345,6 +347,8 @@ Tracking plan_tracking(Plan& plan) {
     accesses += tracker.run();
     order_varies |= tracker.order_varies();
   }
+  const std::string_view name = std::ranges::find_if(plan.functions, is_kernel)->second.function.name;
+  if (accesses > most_accesses_in_cub && name.starts_with("_ZN3cub")) usage.obstacle = "it is a large kernel of CUB's";
   if (accesses > most_accesses) usage.obstacle = "it has more than " + std::to_string(most_accesses) + " accesses";
   for (Use* use : {&usage.variables, &usage.anywhere, &usage.shared}) use->varies |= order_varies;
   for (Use& use : usage.pointers) use.varies |= order_varies;

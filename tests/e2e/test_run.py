@@ -136,12 +136,12 @@ def test_findings_survive_any_ending(run, paint, ending, status):
 def test_check_can_be_turned_off(run, paint):
     outcome = run(paint, "102", options=["--check", "calls"])
     assert (outcome.findings, outcome.summary["unchecked_launches"]) == ([], 1)
-    assert "not checked, the memory check is off: `paint_pixels`" in outcome.stderr
+    assert "not checked, no check of kernels is on: `paint_pixels`" in outcome.stderr
 
 
 def test_cache_is_used_and_survives_damage(run, paint, tmp_path):
     assert run(paint, "128").places() == FOUND
-    (entry,) = (tmp_path / "cache" / "cuwhy").iterdir()
+    entry, _tracking_twin = sorted((tmp_path / "cache" / "cuwhy").iterdir(), key=lambda each: each.stat().st_size)
     first = entry.stat()
     assert run(paint, "128").places() == FOUND
     assert entry.stat().st_ino == first.st_ino

@@ -35,6 +35,18 @@ SCENARIO(uneven_trips) {
   return values[0] == 64;
 }
 
+__global__ void vote_three_ways(int* values, unsigned limit) {
+  if (threadIdx.x < limit) __syncthreads();  // <- votes_of_a_block barrier-divergence
+  const int all = __syncthreads_and(threadIdx.x < 63), any = __syncthreads_or(threadIdx.x == 9);
+  const int count = __syncthreads_count(threadIdx.x % 4 == 0), none = __syncthreads_and(threadIdx.x < 64);
+  values[threadIdx.x] = 1000 * none + 100 * all + 10 * count + any;
+}
+SCENARIO(votes_of_a_block) {
+  const Counting<int> values(64);
+  vote_three_ways<<<1, 64>>>(values.data, faulty ? 32 : 64);
+  return values[63] == 1161;
+}
+
 __global__ void leave_early(int* values, unsigned n) {
   if (threadIdx.x >= n) return;
   const int own = __shfl_sync(~0U, values[threadIdx.x], 0);
