@@ -32,7 +32,7 @@ std::string for_bash(const Commands& all) {
   std::string names, cases;
   for (const Command& command : all) {
     names += command.name + " ";
-    std::string words = "--help", plain_words;
+    std::string words = "--help";
     for (const Option& option : listed(command)) {
       if (option.is_named()) words += " " + option.name;
       if (option.choices.empty()) continue;
